@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(BIN)/uv
+READY := .venv/.ready
+
+.PHONY: run demo test lint bench soak pin
+
+run: $(READY)
+	$(BIN)/truetally serve $(ARGS)
+
+demo: $(READY)
+	$(BIN)/truetally demo $(ARGS)
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python -m tests.bench $(ARGS)
+
+soak: $(READY)
+	TRUETALLY_TEST_SOAK=1 $(BIN)/pytest tests/faults --timeout 3600 $(ARGS)
+
+pin: $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group dev pyproject.toml -o constraints.txt
+
+$(UV):
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+$(READY): pyproject.toml constraints.txt | $(UV)
+	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt --group dev -e .
+	touch $@

@@ -1,0 +1,1 @@
+"""Rows, accounting, periods and prices. Pure functions: no I/O and no clock."""

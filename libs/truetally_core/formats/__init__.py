@@ -1,0 +1,1 @@
+"""Ledger formats of other tools, turned into rows."""

@@ -1,0 +1,49 @@
+"""What a plan counts, and where an amount stands against a limit."""
+
+from decimal import Decimal
+from typing import Literal
+
+from truetally_core.money import nanos_of, usd
+from truetally_core.totals import Tally
+
+Meter = Literal["saved_tokens", "billed_tokens", "requests", "cost_usd"]
+QuotaState = Literal["ok", "warning", "exceeded"]
+
+WARNING_PERCENT = 80
+# Each meter as signed `Tally` fields. The server builds its SQL from this table too.
+METER_TERMS: dict[Meter, dict[str, int]] = {
+    "saved_tokens": {"gross_saved_tokens": 1, "overhead_tokens": -1},
+    "billed_tokens": {
+        "billed_input_tokens": 1,
+        "billed_cache_read_tokens": 1,
+        "billed_cache_write_tokens": 1,
+        "billed_output_tokens": 1,
+    },
+    "requests": {"answered_requests": 1},
+    "cost_usd": {"cost_nanos": 1},
+}
+
+
+def used_units(meter: Meter, tally: Tally) -> int:
+    """In the meter's own whole units: tokens, requests or nanos."""
+    total: int = sum(sign * getattr(tally, name) for name, sign in METER_TERMS[meter].items())
+    return max(0, total)
+
+
+def quota_state(used: int, limit: int | None) -> QuotaState:
+    if limit is None or used * 100 < limit * WARNING_PERCENT:
+        return "ok"
+    return "exceeded" if used >= limit else "warning"
+
+
+def amount_of(meter: Meter, units: int) -> int | str:
+    """Units as users see them: money is a decimal string of dollars."""
+    return usd(units) if meter == "cost_usd" else units
+
+
+def units_of(meter: Meter, amount: Decimal) -> int:
+    if meter == "cost_usd":
+        return nanos_of(amount)
+    if amount != amount.to_integral_value():
+        raise ValueError(f"the meter {meter} counts whole numbers")
+    return int(amount)

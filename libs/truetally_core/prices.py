@@ -1,0 +1,122 @@
+"""Find a model's price at a moment: an operator's override first, then the genai-prices list."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from truetally_core.money import RATE_NAMES, Price, Rates
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, TieredPrices
+
+# Prices change only on quarter hours (UTC midnight, or off-peak hours), so lookups cache by slot.
+SLOT_SECONDS = 900
+
+# Takes a model id and `ts // SLOT_SECONDS`.
+PriceFinder = Callable[[str | None, float], Price | None]
+
+_BEDROCK_ID = re.compile(
+    r"([a-z-]+\.)?(anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen)\."
+)
+_PROVIDER_ALIASES = {"bedrock": "aws", "vertex_ai": "google", "models": "google"}
+
+
+class Override(msgspec.Struct, frozen=True):
+    """An operator's price for one model id, from a UTC date on."""
+
+    model: str
+    since: date
+    price: Price
+
+
+@lru_cache(maxsize=1024)
+def price_finder(overrides: tuple[Override, ...] = ()) -> PriceFinder:
+    """Where several overrides apply to a row, the one that comes last wins."""
+    by_model: dict[str, list[Override]] = {}
+    for override in reversed(overrides):
+        by_model.setdefault(override.model.lower(), []).append(override)
+    if not by_model:
+        return listed_price
+
+    @lru_cache(maxsize=256)
+    def find(model: str | None, slot: float) -> Price | None:
+        for override in by_model.get((model or "").lower(), ()):
+            if override.since <= _moment(slot).date():
+                return override.price
+        return listed_price(model, slot)
+
+    return find
+
+
+@lru_cache(maxsize=16_384)
+def listed_price(model: str | None, slot: float) -> Price | None:
+    listed = _listed_model(model.lower()) if model else None
+    if listed is None:
+        return None
+    prices = listed.get_prices(_moment(slot))
+    return _price(tuple(_steps(getattr(prices, f"{name}_mtok")) for name in RATE_NAMES))
+
+
+def _moment(slot: float) -> datetime:
+    return datetime.fromtimestamp(slot * SLOT_SECONDS, UTC)
+
+
+@lru_cache(maxsize=4096)
+def _listed_model(model: str) -> "ModelInfo | None":
+    # Loading the list takes a good part of a second, which only pricing should pay.
+    from genai_prices.data import providers
+    from genai_prices.data_snapshot import DataSnapshot
+
+    # A snapshot remembers every miss for ever, and model ids come from senders.
+    snapshot = DataSnapshot(providers, from_auto_update=False)
+    for provider, name in _readings(model):
+        try:
+            return snapshot.find_provider_model(name, None, provider, None)[1]
+        except LookupError:
+            continue
+    return None
+
+
+def _readings(model: str) -> Iterable[tuple[str | None, str]]:
+    """(provider, model) pairs that the id could mean, most specific first."""
+    prefix, slash, rest = model.partition("/")
+    if slash:
+        yield _PROVIDER_ALIASES.get(prefix, prefix), rest
+    if _BEDROCK_ID.match(model):
+        yield "aws", model
+    if "@" in model:
+        yield "google", model
+    yield None, model
+
+
+_Steps = tuple[tuple[int, Decimal], ...]
+
+
+def _steps(rate: "Decimal | TieredPrices | None") -> _Steps:
+    if rate is None:
+        return ()
+    if isinstance(rate, Decimal):
+        return ((-1, rate),)
+    return ((-1, rate.base), *((tier.start, tier.price) for tier in rate.tiers))
+
+
+@lru_cache(maxsize=4096)
+def _price(buckets: tuple[_Steps, ...]) -> Price | None:
+    if not buckets[0]:
+        return None
+
+    def rates_past(start: int) -> Rates:
+        uncached, *others = (
+            next((rate for since, rate in reversed(steps) if since <= start), None)
+            for steps in buckets
+        )
+        assert uncached is not None
+        return Rates.per_million(uncached, *others)
+
+    starts = sorted({start for steps in buckets for start, _ in steps[1:]})
+    return Price(rates_past(-1), tuple((start, rates_past(start)) for start in starts))

@@ -1,0 +1,66 @@
+"""The entry point. A command's module loads only when it runs, which keeps `--help` quick."""
+
+from importlib import import_module
+
+import click
+
+# Each command is the attribute `command` of `truetally_cli.commands.<name>`.
+SECTIONS = {
+    "Run the service": {
+        "serve": "Run the service.",
+        "demo": "Run a throwaway server filled with synthetic traffic.",
+        "check": "Recompute totals from rows and report or repair any drift.",
+    },
+    "Manage": {
+        "plan": "Create, change and list plans.",
+        "team": "Manage teams, their seats, members and top-ups.",
+        "key": "Create, list and revoke a team's keys.",
+        "price": "Override prices and price rows that have none.",
+        "webhook": "Manage a team's webhooks and see their deliveries.",
+        "void": "Take rows out of all totals.",
+    },
+    "Ask": {
+        "quota": "Show where teams stand against their quotas.",
+        "usage": "Show a team's totals, broken down as you choose.",
+        "row": "Show how one row was booked, and why.",
+        "problems": "List a team's recent rejections and conflicts.",
+        "export": "Write a team's rows as JSON Lines or CSV.",
+        "audit": "List changes made by admins.",
+    },
+    "Work with ledgers": {
+        "import": "Ship ledger files to the server.",
+        "gain": "Report the savings in a ledger, with no server.",
+        "count": "Estimate what a smaller result saves over reading files.",
+        "reconcile": "Compare a ledger with the server and ship what is missing.",
+    },
+    "Check the bill": {
+        "receipt": "Get signed totals for a range of days.",
+        "statement": "List and fetch signed statements of closed periods.",
+        "verify": "Check a receipt or statement offline.",
+        "signing-key": "List and rotate the keys that sign receipts.",
+    },
+    "Set up": {"completion": "Print the script that sets up shell completion."},
+}
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for commands in SECTIONS.values() for name in commands]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
+        command: click.Command = import_module(f"truetally_cli.commands.{module}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(11), text) for name, text in commands.items()])
+
+
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="truetally")
+def main() -> None:
+    """Exact metering of saved LLM tokens for team plans."""

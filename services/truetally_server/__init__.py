@@ -1,0 +1,1 @@
+"""The metering service: one folder for each feature."""

@@ -1,0 +1,112 @@
+from datetime import UTC, date, datetime
+from decimal import ROUND_HALF_UP, Decimal
+
+import pytest
+from genai_prices import Usage, calc_price
+from genai_prices.data import providers
+from genai_prices.types import TimeOfDateConstraint
+from hypothesis import given
+from hypothesis import strategies as st
+
+from truetally_core.accounting import book
+from truetally_core.money import Price, Rates, divide_half_up, nanos_of, usd
+from truetally_core.prices import SLOT_SECONDS, Override, listed_price, price_finder
+from truetally_core.rows import parse_row
+
+NOW = datetime(2026, 12, 20, 12, tzinfo=UTC)
+SLOT = NOW.timestamp() // SLOT_SECONDS
+
+
+def booked(price, **fields):
+    return book(parse_row({"request_id": "r", **fields}), price)
+
+
+def test_cached_tokens_are_charged_once():
+    price = Price(Rates.from_text("3/0.3"))
+    booking = booked(price, billed_input_tokens=86, billed_cache_read_tokens=17_817)
+    assert usd(booking.cost_nanos) == "0.0056031"
+
+
+def test_one_hour_writes_take_their_tier():
+    price = Price(Rates.from_text("3/0.3/3.75/6"), ((200_000, Rates.from_text("6/0.6/7.5/12")),))
+    writes = {"billed_cache_write_tokens": 250_000, "billed_cache_write_1h_tokens": 250_000}
+    assert usd(booked(price, billed_input_tokens=0, **writes).cost_nanos) == "3"
+
+
+def test_savings_take_the_blended_input_rate_and_never_the_output_rate():
+    price = Price(Rates.from_text("3/1/0/0/1000"))
+    billed = {"billed_input_tokens": 500, "billed_cache_read_tokens": 500}
+    request = booked(price, counterfactual_input_tokens=2000, billed_output_tokens=9, **billed)
+    reduction = booked(price, tokens_before=1500, tokens_after=400, overhead_tokens=100)
+    assert (usd(request.saved_nanos), usd(reduction.saved_nanos)) == ("0.002", "0.003")
+
+
+@pytest.mark.parametrize(
+    ("model", "provider", "listed_as"),
+    [
+        ("claude-sonnet-4-5-20250929", "anthropic", "claude-sonnet-4-5"),
+        ("anthropic/claude-sonnet-4-5", "anthropic", "claude-sonnet-4-5"),
+        ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", "aws", None),
+        (
+            "bedrock/us.anthropic.claude-opus-4-1-20250805-v1:0",
+            "aws",
+            "us.anthropic.claude-opus-4-1-20250805-v1:0",
+        ),
+        ("GPT-5-2025-08-07", "openai", "gpt-5"),
+        ("models/gemini-2.5-pro", "google", "gemini-2.5-pro"),
+        ("deepseek-chat", "deepseek", None),
+    ],
+)
+@given(st.lists(st.integers(0, 150_000), min_size=5, max_size=5))
+def test_integer_pricing_agrees_with_the_list(model, provider, listed_as, counts):
+    uncached, read, short, long, output = counts
+    usage = Usage(
+        input_tokens=uncached + read + short + long,
+        cache_read_tokens=read,
+        cache_write_tokens=short + long,
+        cache_write_1h_tokens=long,
+        output_tokens=output,
+    )
+    listed = calc_price(
+        usage, listed_as or model, provider_id=provider, genai_request_timestamp=NOW
+    )
+    booking = booked(
+        listed_price(model, SLOT),
+        billed_input_tokens=uncached,
+        billed_cache_read_tokens=read,
+        billed_cache_write_tokens=short + long,
+        billed_cache_write_1h_tokens=long,
+        billed_output_tokens=output,
+    )
+    expected = listed.total_price.quantize(Decimal("1e-9"), ROUND_HALF_UP)
+    assert booking.cost_nanos == nanos_of(expected)
+
+
+def test_an_unknown_model_has_no_price():
+    assert listed_price("new-model-x", SLOT) is None
+
+
+def test_an_override_applies_from_its_date():
+    price = Price(Rates.from_text("1"))
+    find = price_finder((Override("GPT-5", date(2026, 12, 20), price),))
+    assert find("gpt-5", SLOT) == price
+    assert find("gpt-5", SLOT - 96) == listed_price("gpt-5", SLOT - 96) != price
+
+
+def test_listed_prices_change_only_on_slot_boundaries():
+    times = [
+        moment
+        for provider in providers
+        for model in provider.models
+        for price in (model.prices if isinstance(model.prices, list) else [])
+        if isinstance(price.constraint, TimeOfDateConstraint)
+        for moment in (price.constraint.start_time, price.constraint.end_time)
+    ]
+    assert {(moment.minute * 60 + moment.second) % SLOT_SECONDS for moment in times} == {0}
+
+
+@given(st.integers(-(10**12), 10**12), st.integers(1, 1000))
+def test_rounding_and_decimal_strings(numerator, denominator):
+    nanos = divide_half_up(numerator, denominator)
+    assert nanos == (Decimal(numerator) / denominator).quantize(Decimal(1), ROUND_HALF_UP)
+    assert nanos_of(usd(nanos)) == nanos
