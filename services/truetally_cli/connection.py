@@ -1,0 +1,207 @@
+"""Find the server and a credential for it, and turn its refusals into one-line failures."""
+
+import functools
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote
+
+import click
+import httpx
+
+from truetally_cli.display import plain
+from truetally_cli.errors import Exit, Failure
+
+DEFAULT_URL = "http://127.0.0.1:8080"
+PAGE_ITEMS = 200
+_TIMEOUT = httpx.Timeout(120, connect=5)
+_LOOPBACK_HOSTS = frozenset({"127.0.0.1", "localhost", "::1"})
+_EXITS = {
+    400: Exit.USAGE,
+    401: Exit.NOT_ALLOWED,
+    403: Exit.NOT_ALLOWED,
+    404: Exit.NOT_FOUND,
+    422: Exit.USAGE,
+    429: Exit.UNAVAILABLE,
+}
+
+# Entries that are None are left out.
+Query = Mapping[str, Any]
+
+
+class Refusal(Failure):
+    """The server answered with an error. `code` is its problem document's, if it sent one."""
+
+    def __init__(self, message: str, status: int, code: str | None) -> None:
+        super().__init__(
+            plain(message), Exit.UNAVAILABLE if status >= 500 else _EXITS.get(status, Exit.FAILED)
+        )
+        self.status = status
+        self.code = code
+
+
+def path(*segments: object) -> str:
+    """`path("teams", team, "quota")` is `/v1/teams/{team}/quota`, each segment quoted."""
+    quoted = [quote(str(segment), safe="", errors="surrogateescape") for segment in segments]
+    if "" in quoted:
+        raise Failure("A name or id is empty.", Exit.USAGE)
+    # Bare dots would be read as a step up the path.
+    return "/v1/" + "/".join(q if q.strip(".") else q.replace(".", "%2E") for q in quoted)
+
+
+class Api:
+    def __init__(self, url: str, key: str | None) -> None:
+        self.url = url
+        self.key = key
+        self._http = httpx.Client(
+            base_url=url,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=_TIMEOUT,
+            # A proxy named in the environment has no business seeing a local token.
+            trust_env=httpx.URL(url).host not in _LOOPBACK_HOSTS,
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def get(self, path: str, query: Query | None = None) -> Any:
+        return self.call("GET", path, query=query)
+
+    def put(self, path: str, body: object) -> Any:
+        return self.call("PUT", path, body)
+
+    def post(self, path: str, body: object = None) -> Any:
+        return self.call("POST", path, body)
+
+    def delete(self, path: str) -> Any:
+        return self.call("DELETE", path)
+
+    def call(self, method: str, path: str, body: object = None, query: Query | None = None) -> Any:
+        """The decoded answer, or None when it has no body."""
+        with self.stream(path, query, method=method, body=body) as response:
+            if not response.read():
+                return None
+            try:
+                return response.json()
+            except ValueError:
+                raise Failure(self._not_ours("with no JSON"), Exit.UNAVAILABLE) from None
+
+    def items(self, path: str, query: Query | None = None) -> Iterator[Any]:
+        """Every item of a paged list. A page is fetched only when it is reached."""
+        cursor = None
+        while True:
+            page = self.get(path, {"limit": PAGE_ITEMS, **(query or {}), "cursor": cursor})
+            yield from page["items"]
+            if (cursor := page["next"]) is None:
+                return
+
+    @contextmanager
+    def stream(
+        self, path: str, query: Query | None = None, *, method: str = "GET", body: object = None
+    ) -> Iterator[httpx.Response]:
+        """A successful response, not yet read. A break while it is read is a `Failure` too."""
+        params = {name: value for name, value in (query or {}).items() if value is not None}
+        try:
+            with self._http.stream(method, path, params=params, json=body) as response:
+                if not response.is_success:
+                    response.read()
+                    raise self._refusal(response)
+                yield response
+        except httpx.RequestError as error:
+            raise self._unreachable(error) from None
+        except UnicodeEncodeError:
+            raise Failure("An argument is not valid UTF-8.", Exit.USAGE) from None
+
+    @functools.cached_property
+    def me(self) -> dict[str, Any]:
+        """`{team, member, scopes}`. The operator's team is None."""
+        return dict(self.get(path("me")))
+
+    def team(self, given: str | None) -> str:
+        """The team that the user named, or else the key's own."""
+        team = self.me["team"] if given is None else given
+        if team is None:
+            message = "Name a team: the operator token has none. `truetally team list` shows them."
+            raise Failure(message, Exit.USAGE)
+        return str(team)
+
+    def _refusal(self, response: httpx.Response) -> Refusal:
+        status = response.status_code
+        try:
+            problem = response.json()
+            code, message = str(problem["code"]), str(problem["detail"]).rstrip(".") + "."
+        except (ValueError, LookupError, TypeError):
+            return Refusal(self._not_ours(f"{status} {response.reason_phrase}"), status, None)
+        if status == 401:
+            message += (
+                f" Check that --key or TRUETALLY_KEY is a key of {self.url}."
+                if self.key
+                else " Pass --key, or set TRUETALLY_KEY or TRUETALLY_OPERATOR_TOKEN."
+            )
+        elif wait := response.headers.get("Retry-After"):
+            message += f" Try again in {wait} s."
+        return Refusal(message, status, code)
+
+    def _not_ours(self, answer: str) -> str:
+        return f"{self.url} answered {answer}. Check that --url or TRUETALLY_URL names the server."
+
+    def _unreachable(self, error: httpx.RequestError) -> Failure:
+        cause = str(error).rstrip(".") or type(error).__name__
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+            remedy = "Start it with `truetally serve`, or set --url or TRUETALLY_URL"
+            message = f"Cannot reach the server at {self.url} ({cause}). {remedy}."
+        else:
+            message = f"The answer from {self.url} broke off ({cause}). Try again."
+        return Failure(plain(message), Exit.UNAVAILABLE)
+
+
+def connect(url: str | None, key: str | None) -> Api:
+    """Flags first, then the environment, then the server that runs on this machine."""
+    url = _first(url, os.environ.get("TRUETALLY_URL"))
+    key = _first(key, os.environ.get("TRUETALLY_KEY"), os.environ.get("TRUETALLY_OPERATOR_TOKEN"))
+    url = url and _checked_url(url)
+    if not (url and key):
+        from truetally_server.local.discovery import find_local_server
+
+        local = find_local_server()
+        if local is not None and url in (None, _checked_url(local.url)):
+            url, key = _checked_url(local.url), key or local.operator_token
+    if key and not (key.isascii() and key.isprintable()):
+        raise Failure("The key has characters that no key has. Copy it again.", Exit.USAGE)
+    return Api(url or DEFAULT_URL, key)
+
+
+def connection_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `--url` and `--key`, for a command that calls `connect` itself."""
+    key_help = "A team key or the operator token. [default: TRUETALLY_KEY]"
+    url_help = "The server. [default: TRUETALLY_URL, or the local server]"
+    command = click.option("--key", metavar="KEY", help=key_help)(command)
+    return click.option("--url", metavar="URL", help=url_help)(command)
+
+
+def pass_api(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `--url` and `--key`, and gives the command an `Api` as its argument `api`."""
+
+    @functools.wraps(command)
+    def connected(*args: Any, url: str | None, key: str | None, **kwargs: Any) -> Any:
+        api = connect(url, key)
+        click.get_current_context().call_on_close(api.close)
+        return command(*args, api=api, **kwargs)
+
+    return connection_options(connected)
+
+
+def _first(*values: str | None) -> str | None:
+    return next((value.strip() for value in values if value and value.strip()), None)
+
+
+def _checked_url(url: str) -> str:
+    try:
+        parsed = httpx.URL(url)
+    except (httpx.InvalidURL, UnicodeError):
+        parsed = httpx.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host or parsed.userinfo or parsed.query:
+        message = f"--url or TRUETALLY_URL must look like {DEFAULT_URL}, with no user or query."
+        raise Failure(message, Exit.USAGE)
+    return str(parsed).rstrip("/")
