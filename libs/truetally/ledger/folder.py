@@ -1,0 +1,101 @@
+"""What a ledger's folder holds. A home has one folder for each server and key, and `local`."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from truetally_core.totals import TALLY_FIELDS, Tally
+
+DESTINATION_FILE = "destination.json"
+ROLLUP_FILE = "rollup.json"
+
+T = TypeVar("T")
+_match_file_name = re.compile(r"ledger-([0-9]{6,})\.jsonl").fullmatch
+
+
+class Destination(msgspec.Struct, frozen=True):
+    """Whom the rows were written for. `team` is None until the server has recognised the key."""
+
+    url: str
+    team: str | None = None
+    # The member that the key is bound to.
+    member: str | None = None
+
+
+class RollupGroup(msgspec.Struct, frozen=True):
+    op: str | None
+    source: str | None
+    model: str | None
+    # By name, so that the file outlives changes to `Tally`.
+    sums: dict[str, int]
+
+    @property
+    def tally(self) -> Tally:
+        return Tally(*(self.sums.get(name, 0) for name in TALLY_FIELDS))
+
+
+class Rollup(msgspec.Struct, frozen=True):
+    """Sums of the rows that rotation has dropped. It shares no row with `Ledger.files()`."""
+
+    # Files up to this number are in the sums.
+    through_file: int = 0
+    # Unix seconds of the newest row in the sums.
+    newest_ts: float | None = None
+    # Rows that the disk limit dropped before they were shipped.
+    unshipped_rows: int = 0
+    groups: tuple[RollupGroup, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Ledger:
+    folder: Path
+
+    def destination(self) -> Destination | None:
+        """None for rows that were recorded with no server."""
+        return self.load(DESTINATION_FILE, Destination)
+
+    def rollup(self) -> Rollup:
+        return self.load(ROLLUP_FILE, Rollup) or Rollup()
+
+    def files(self) -> list[Path]:
+        """Oldest first. Each line is a row; an id may repeat, and a crash may tear a line."""
+        rolled_up = self.rollup().through_file
+        return [self.file(number) for number in self.file_numbers() if number > rolled_up]
+
+    def file(self, number: int) -> Path:
+        return self.folder / f"ledger-{number:06}.jsonl"
+
+    def file_numbers(self) -> list[int]:
+        matches = (_match_file_name(path.name) for path in self.folder.glob("ledger-*"))
+        return sorted(int(match[1]) for match in matches if match)
+
+    def load(self, name: str, kind: type[T]) -> T | None:
+        """Raises `ValueError`, naming the file, if it is damaged."""
+        try:
+            return msgspec.json.decode((self.folder / name).read_bytes(), type=kind)
+        except FileNotFoundError:
+            return None
+        except msgspec.DecodeError as error:
+            raise ValueError(f"{self.folder / name} is damaged: {error}") from None
+
+    def store(self, name: str, value: object) -> None:
+        """Readers, and a start after a power cut, see the old value or the new one."""
+        draft = self.folder / f".{name}.{os.urandom(6).hex()}"
+        try:
+            with draft.open("wb") as file:
+                file.write(msgspec.json.encode(value) + b"\n")
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.folder / name)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def find_ledgers(home: Path) -> list[Ledger]:
+    """Every ledger under a home folder, the one that was written to longest ago first."""
+    ledgers = {Ledger(path.parent): path for path in sorted(home.glob("*/ledger-*.jsonl"))}
+    return sorted(ledgers, key=lambda ledger: ledgers[ledger].stat().st_mtime)

@@ -1,0 +1,65 @@
+"""The client's settings. pydantic is slow to load, so `import truetally` leaves this module out."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from platformdirs import user_data_path
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from truetally.errors import ConfigurationError
+
+
+class Settings(BaseSettings):
+    """`TRUETALLY_URL`, `TRUETALLY_KEY` and `TRUETALLY_HOME`. An empty value is a missing one."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="TRUETALLY_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    url: str | None = None
+    key: str | None = Field(None, repr=False)
+    home: Path = Field(default_factory=lambda: user_data_path("truetally") / "ledger")
+
+    @field_validator("url")
+    @classmethod
+    def _one_spelling(cls, url: str | None) -> str | None:
+        """Ledgers are matched to servers by URL, so equal addresses must be equal text."""
+        if not (url := (url or "").strip()):
+            return None
+        parts = urlsplit(url)
+        plain = url.isprintable() and " " not in url
+        if parts.scheme not in ("http", "https") or not parts.hostname or not plain:
+            raise ValueError("must be an address such as https://meter.example.com")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError("must have no user name, password, query or fragment")
+        host = parts.netloc.lower()
+        if parts.port == {"http": 80, "https": 443}[parts.scheme]:
+            host = host.rpartition(":")[0]
+        return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
+
+    @field_validator("key")
+    @classmethod
+    def _fits_a_header(cls, key: str | None) -> str | None:
+        key = (key or "").strip()
+        if not (key.isascii() and key.isprintable()) or " " in key:
+            raise ValueError("must be printable ASCII with no spaces")
+        return key or None
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+
+def load_settings(
+    url: str | None = None, key: str | None = None, home: Path | str | None = None
+) -> Settings:
+    """Arguments win over the environment. Raises `ConfigurationError` with a one-line cause."""
+    given = {"url": url, "key": key, "home": home or None}
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        name, cause = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
+        raise ConfigurationError(f"{name} (TRUETALLY_{name.upper()}): {cause}") from None
