@@ -1,0 +1,26 @@
+"""Secrets kept in the data folder, each in a file of mode 600."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+
+def token_file(data_dir: Path, name: str) -> Path:
+    return data_dir / name.replace("_", "-")
+
+
+def stored_token(data_dir: Path, name: str) -> str:
+    """Made on first use. Deleting or emptying the file gives a new one at the next start."""
+    path = token_file(data_dir, name)
+    if not (path.exists() and path.read_text().strip()):
+        write_secret(path, secrets.token_hex(32))
+    return path.read_text().strip()
+
+
+def write_secret(path: Path, secret: str) -> None:
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
+        file.write(secret)
+        file.flush()
+        os.fsync(file.fileno())
+    Path(file.name).replace(path)

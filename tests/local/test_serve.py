@@ -1,0 +1,191 @@
+"""`truetally serve`, run as a user runs it."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+import redis
+
+from tests.local.serving import alive, eventually, serving
+from truetally_server.local.redis import Redis
+
+SAMPLE = Path(__file__).parents[1] / "data/parsec-ledger.jsonl"
+TOKEN = "an-operator-token-of-some-length-0123456789"
+FIND = """
+from truetally_server.local.discovery import find_local_server
+if found := find_local_server(): print(found.url, found.operator_token)
+"""
+
+
+@pytest.fixture
+def serve(tmp_path):
+    with serving(tmp_path) as start:
+        yield start
+
+
+def row(request_id):
+    return {"request_id": request_id, "counterfactual_input_tokens": 30, "billed_input_tokens": 20}
+
+
+def post(server, request_id):
+    return server.request("POST", "/v1/events", json=row(request_id)).status_code
+
+
+def rows(server):
+    return server.request("GET", "/v1/teams/starter/quota").json()["totals"]["rows"]
+
+
+def found_by_cli(server):
+    return subprocess.check_output([sys.executable, "-c", FIND], env=server.env, text=True).split()
+
+
+def refusal(server):
+    """The one line that a server which did not start has printed."""
+    assert server.process.wait(120) not in (0, 1), server.output
+    [line] = server.output.splitlines()
+    return line
+
+
+def test_the_first_start_prints_commands_that_work_and_later_ones_are_brief(serve, tmp_path):
+    (tmp_path / ".parsec").mkdir()
+    shutil.copy(SAMPLE, tmp_path / ".parsec/ledger.jsonl")
+    first = serve(data_dir=tmp_path / "it's $mine", retention_days=36_500).wait_until_ready()
+    commands = [line for line in first.output.splitlines() if line.startswith("  ")]
+    script = "\n".join(['curl() { command curl -fsS --noproxy "*" "$@"; echo; }', *commands])
+    answers = subprocess.check_output(["sh", "-ec", script], env=first.env, text=True)
+    posted, quota, ledger, metrics = answers.split("\n", 3)
+    assert json.loads(posted)["accepted"] == 1
+    assert json.loads(quota)["used"] == 3800
+    assert json.loads(ledger)["accepted"] == 6
+    assert "truetally_rows_total" in metrics
+    assert found_by_cli(first) == [first.url, first.secret("operator-token")]
+    secrets = {n: first.secret(n) for n in ("operator-token", "metrics-token", "starter-key")}
+    assert first.stop() == 0
+    assert found_by_cli(first) == []
+
+    second = serve(data_dir=first.data_dir).wait_until_ready()
+    assert "curl" not in second.output
+    assert rows(second) >= 1
+    for name, secret in secrets.items():
+        assert second.secret(name) == secret
+        assert secret not in first.output + second.output
+        assert (first.data_dir / name).stat().st_mode & 0o777 == 0o600
+
+
+def test_tokens_from_the_environment_are_used_and_not_kept(serve):
+    server = serve(operator_token=TOKEN, metrics_token=TOKEN[::-1]).wait_until_ready()
+    assert found_by_cli(server) == [server.url, TOKEN]
+    assert "$TRUETALLY_METRICS_TOKEN" in server.output
+    server.stop()
+    assert {path.name for path in server.data_dir.iterdir()} - {"lock"} == {
+        "postgres",
+        "redis",
+        "starter-key",
+    }
+
+
+def test_a_second_serve_is_refused_and_dead_servers_come_back(serve):
+    server = serve().wait_until_ready()
+    assert "Another Truetally is running" in refusal(serve())
+    assert post(server, "before") == 200
+
+    for name in ("postgres", "redis"):
+        os.kill(server.pid_of(name), signal.SIGKILL)
+
+    def redis_answers():
+        with suppress(redis.RedisError), redis.from_url(Redis(server.data_dir / "redis").url) as r:
+            return r.ping()
+
+    eventually(redis_answers)
+    eventually(lambda: post(server, "after") == 200)
+    eventually(lambda: server.request("GET", "/v1/teams/starter/quota").is_success)
+    assert rows(server) == 2
+
+
+@pytest.mark.parametrize("everything", [False, True], ids=["serve", "everything"])
+def test_the_next_start_recovers_from_a_kill(serve, everything):
+    first = serve("--workers", "2").wait_until_ready()
+    assert post(first, "kept") == 200
+    databases = [first.pid_of("postgres"), first.pid_of("redis")]
+    if everything:
+        for group in (first.process.pid, *databases):
+            os.killpg(group, signal.SIGKILL)
+    else:
+        first.process.kill()
+    first.process.wait()
+    assert found_by_cli(first) == []
+
+    second = serve("--port", str(httpx.URL(first.url).port)).wait_until_ready()
+    assert rows(second) == 1
+    assert not any(map(alive, databases))
+
+
+@pytest.mark.parametrize(
+    ("stop_signal", "workers"),
+    [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGTERM, 1), (signal.SIGHUP, 2)],
+)
+def test_a_request_in_hand_is_committed_before_postgres_stops(serve, stop_signal, workers):
+    server = serve("--workers", str(workers)).wait_until_ready()
+    address = ("127.0.0.1", httpx.URL(server.url).port)
+    databases = [server.pid_of("postgres"), server.pid_of("redis")]
+    body = json.dumps(row("in-hand"))
+    head = (
+        f"POST /v1/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n"
+        f"Authorization: Bearer {server.secret('starter-key')}\r\nExpect: 100-continue\r\n\r\n"
+    )
+    with socket.create_connection(address, timeout=60) as connection:
+        connection.sendall(head.encode())
+        assert b" 100 " in connection.recv(4096)
+        os.killpg(server.process.pid, stop_signal)  # The whole group, as a terminal does.
+        with pytest.raises(subprocess.TimeoutExpired):
+            server.process.wait(1)
+        connection.sendall(body.encode())
+        assert b" 200 " in connection.recv(4096)
+    assert server.process.wait(120) == 0, server.output
+    assert "Traceback" not in server.output
+    assert not any(map(alive, databases))
+
+
+def test_stopping_during_the_start_leaves_nothing_running(serve):
+    server = serve()
+    eventually(lambda: (server.data_dir / "redis").exists())
+    assert server.stop() == 0, server.output
+    assert not alive(server.pid_of("postgres"))
+
+
+def test_a_port_in_use_is_named(serve):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        server = serve("--port", port)
+        assert port in refusal(server)
+
+
+def test_a_data_folder_that_cannot_be_made_is_named(serve, tmp_path):
+    (tmp_path / "file").touch()
+    assert "Cannot use the data folder" in refusal(serve(data_dir=tmp_path / "file/data"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({}, "TRUETALLY_OPERATOR_TOKEN"),
+        ({"operator_token": TOKEN}, "database"),
+        ({"rate_limit_rows_per_minute": "hunter2"}, "TRUETALLY_RATE_LIMIT_ROWS_PER_MINUTE"),
+    ],
+)
+def test_a_bad_setting_gets_one_line_with_no_secret(serve, tmp_path, settings, cause):
+    url = f"postgresql://user:hunter2@/db?host={tmp_path}"
+    server = serve(database_url=url, **settings)
+    line = refusal(server)
+    assert cause in line
+    assert "hunter2" not in line
+    assert TOKEN not in line
+    assert not server.data_dir.exists()
