@@ -12,10 +12,11 @@ import httpx
 
 from truetally_cli.display import plain
 from truetally_cli.errors import Exit, Failure
+from truetally_server.local.discovery import find_local_server
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 PAGE_ITEMS = 200
-_TIMEOUT = httpx.Timeout(120, connect=5)
+TIMEOUT_SECONDS = 120
 _LOOPBACK_HOSTS = frozenset({"127.0.0.1", "localhost", "::1"})
 _EXITS = {
     400: Exit.USAGE,
@@ -51,13 +52,13 @@ def path(*segments: object) -> str:
 
 
 class Api:
-    def __init__(self, url: str, key: str | None) -> None:
+    def __init__(self, url: str, key: str | None, timeout_seconds: float = TIMEOUT_SECONDS) -> None:
         self.url = url
         self.key = key
         self._http = httpx.Client(
             base_url=url,
             headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=_TIMEOUT,
+            timeout=httpx.Timeout(timeout_seconds, connect=min(5, timeout_seconds)),
             # A proxy named in the environment has no business seeing a local token.
             trust_env=httpx.URL(url).host not in _LOOPBACK_HOSTS,
         )
@@ -156,20 +157,18 @@ class Api:
         return Failure(plain(message), Exit.UNAVAILABLE)
 
 
-def connect(url: str | None, key: str | None) -> Api:
+def connect(url: str | None, key: str | None, timeout_seconds: float = TIMEOUT_SECONDS) -> Api:
     """Flags first, then the environment, then the server that runs on this machine."""
     url = _first(url, os.environ.get("TRUETALLY_URL"))
     key = _first(key, os.environ.get("TRUETALLY_KEY"), os.environ.get("TRUETALLY_OPERATOR_TOKEN"))
     url = url and _checked_url(url)
     if not (url and key):
-        from truetally_server.local.discovery import find_local_server
-
         local = find_local_server()
         if local is not None and url in (None, _checked_url(local.url)):
             url, key = _checked_url(local.url), key or local.operator_token
     if key and not (key.isascii() and key.isprintable()):
         raise Failure("The key has characters that no key has. Copy it again.", Exit.USAGE)
-    return Api(url or DEFAULT_URL, key)
+    return Api(url or DEFAULT_URL, key, timeout_seconds)
 
 
 def connection_options(command: Callable[..., Any]) -> Callable[..., Any]:

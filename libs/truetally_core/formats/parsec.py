@@ -1,8 +1,12 @@
 """Rows as parsec's proxy writes them to its ledger and posts them to `/ledger`."""
 
 from collections.abc import Mapping
+from typing import Any, Literal
 
-from truetally_core.rows import Rejection, Row, is_identifier, is_label, parse_row
+import msgspec
+
+from truetally_core.formats.entries import kept_identifier, kept_label
+from truetally_core.rows import Count, Identifier, Method, Rejection, Row, Time, parse_row
 
 SAME_NAMES = (
     "request_id",
@@ -14,21 +18,66 @@ SAME_NAMES = (
     "billed_cache_write_tokens",
     "billed_output_tokens",
 )
-_METHODS = {"count_tokens": "provider", "local_bpe": "tokenizer"}
+_METHODS: dict[str, Method] = {"count_tokens": "provider", "local_bpe": "tokenizer"}
+_DEFAULT_AGENT = "claude-code"
+
+
+class _Line(msgspec.Struct, gc=False):
+    contract_version: Literal["savings-ledger/v0"]
+    request_id: Identifier
+    billed_input_tokens: Count
+    ts: Time | None = None
+    fail_open: bool = False
+    estimated: bool = False
+    counterfactual_input_tokens: Count | None = None
+    billed_cache_read_tokens: Count | None = None
+    billed_cache_write_tokens: Count | None = None
+    billed_output_tokens: Count | None = None
+    conv_id: object = None
+    model: object = None
+    tool: object = None
+    counterfactual_source: Literal["count_tokens", "local_bpe"] = "count_tokens"
+
+
+_decode = msgspec.json.Decoder(_Line).decode
+
+
+def is_parsec(entry: Mapping[str, Any]) -> bool:
+    return str(entry.get("contract_version")).startswith("savings-ledger/")
+
+
+def decode_parsec(line: bytes) -> Row:
+    """`parse_parsec` in one pass, for a line as the proxy writes it. Others raise ValueError."""
+    entry = _decode(line)
+    return Row(
+        entry.request_id,
+        entry.ts,
+        model=kept_identifier(entry.model),
+        agent=kept_label(entry.tool or _DEFAULT_AGENT),
+        source="proxy",
+        conv_id=kept_identifier(entry.conv_id),
+        method=_METHODS[entry.counterfactual_source],
+        estimated=entry.estimated,
+        fail_open=entry.fail_open,
+        counterfactual_input_tokens=entry.counterfactual_input_tokens,
+        billed_input_tokens=entry.billed_input_tokens,
+        billed_cache_read_tokens=entry.billed_cache_read_tokens,
+        billed_cache_write_tokens=entry.billed_cache_write_tokens,
+        billed_output_tokens=entry.billed_output_tokens,
+    )
 
 
 def parse_parsec(entry: object) -> Row | Rejection:
     """Unknown fields are ignored and bad labels dropped, since parsec never sends a row again."""
     if not isinstance(entry, Mapping):
         return parse_row(entry)
-    fields = {name: entry.get(name) for name in SAME_NAMES}
-    fields |= {name: entry[name] for name in ("conv_id", "model") if is_identifier(entry.get(name))}
-    agent = entry.get("tool") or "claude-code"
     method = _METHODS.get(str(entry.get("counterfactual_source") or "count_tokens"))
     row = parse_row(
-        fields
+        {name: entry.get(name) for name in SAME_NAMES}
         | {
-            "agent": agent if is_label(agent) else None,
+            "conv_id": kept_identifier(entry.get("conv_id")),
+            "model": kept_identifier(entry.get("model")),
+            "agent": kept_label(entry.get("tool") or _DEFAULT_AGENT),
             "source": "proxy",
             "method": method,
             "estimated": entry.get("estimated") is True,

@@ -1,0 +1,154 @@
+"""Turn the lines of a ledger file into rows, whichever format each is in."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+
+from truetally_core.formats import export, parsec
+from truetally_core.formats.entries import Entry, Skip
+from truetally_core.formats.tokenade import TokenadeFile, is_tokenade
+from truetally_core.rows import FIELDS, Rejection, Row, parse_row
+
+TORN = Skip("torn", "the line was cut short while it was being written")
+NOT_JSON = Rejection("invalid_json", None, "the line is not valid JSON")
+MISALIGNED = Rejection("invalid_csv", None, "the cells do not match the header's columns")
+
+_decode_own = msgspec.json.Decoder(Row).decode
+_check_syntax = msgspec.json.Decoder(msgspec.Raw).decode
+# Where each format's writer starts a row. After a crash, the next row follows on the same line.
+_split_at_rows = re.compile(r'(?=\{ ?"(?:request_id|contract_version|ts)")').split
+_MAX_PIECES = 100
+
+
+class Parsed(msgspec.Struct):
+    """`row_lines` has the line number of each of `rows`. Empty lines appear nowhere."""
+
+    rows: list[Row] = []
+    row_lines: list[int] = []
+    left_out: list[tuple[int, Rejection | Skip]] = []
+
+
+class LineParser:
+    """Takes the lines of one file, in order. Files joined end to end may mix formats."""
+
+    def __init__(self, file_name: str) -> None:
+        # The formats seen so far, by the names that users know.
+        self.formats: set[str] = set()
+        self.next_line = 1
+        self._tokenade = TokenadeFile(file_name)
+        self._csv: tuple[list[str], str] | None = None
+        # The one-pass decoder of the latest line's format. It refuses lines of any other.
+        self._decode: Callable[[bytes], Row | Skip] | None = None
+
+    def parse(self, block: bytes) -> Parsed:
+        """A block ends at the end of a line, or of the file."""
+        parsed = Parsed()
+        lines = block.splitlines()
+        add_row, add_line = parsed.rows.append, parsed.row_lines.append
+        for number, line in enumerate(lines, self.next_line):
+            try:
+                entries = (self._decode(line),) if self._decode else self._entries(line)
+            except (ValueError, RecursionError):
+                entries = self._entries(line)
+            for entry in entries:
+                if isinstance(entry, Row):
+                    add_row(entry)
+                    add_line(number)
+                else:
+                    parsed.left_out.append((number, entry))
+        self.next_line += len(lines)
+        if lines and not block.endswith((b"\n", b"\r")):
+            self.next_line -= 1
+            if parsed.left_out[-1:] == [(self.next_line, MISALIGNED)]:
+                parsed.left_out[-1] = (self.next_line, TORN)
+        return parsed
+
+    def _entries(self, line: bytes) -> tuple[Entry, ...]:
+        # A power cut can leave zeros where a line was meant to be.
+        text = line.decode("utf-8-sig", "surrogateescape").strip("\0 \t\r\n")
+        if not text:
+            return ()
+        if not text.startswith("{") and (entries := self._csv_entries(text)) is not None:
+            return entries
+        entry = self._json_entry(text)
+        if entry in (TORN, NOT_JSON) and text.startswith("{"):
+            pieces = [piece.strip("\0\ufeff") for piece in _split_at_rows(text) if piece]
+            if 1 < len(pieces) <= _MAX_PIECES:
+                return tuple(map(self._json_entry, pieces))
+        return (entry,)
+
+    def _json_entry(self, text: str) -> Entry:
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError):
+            return TORN if _is_cut_short(text) else NOT_JSON
+        if not isinstance(value, dict):
+            return parse_row(value)
+        if parsec.is_parsec(value):
+            self._note("parsec", parsec.decode_parsec)
+            return parsec.parse_parsec(value)
+        if is_tokenade(value):
+            self._note("Tokenade", self._tokenade.decode)
+            return self._tokenade.parse(value)
+        if export.is_export(value):
+            self._note("export", export.decode_export)
+            return export.parse_export(value)
+        if _is_own(value):
+            self._note("Truetally", _decode_own)
+        return parse_row(value)
+
+    def _csv_entries(self, text: str) -> tuple[Entry, ...] | None:
+        """None for a line that is no part of a CSV export. No cell of one spans lines."""
+        if "received_at" in text:
+            # Spreadsheets save with the separator of their locale.
+            for separator in ",;\t":
+                columns = [name.strip() for name in _cells(text, separator)]
+                if export.is_export(columns):
+                    self._note("CSV export", None)
+                    self._csv = columns, separator
+                    return ()
+        if self._csv is None:
+            return None
+        columns, separator = self._csv
+        cells = _cells(text, separator)
+        if cells and not any(cells):
+            return ()
+        if len(cells) != len(columns):
+            return (MISALIGNED,)
+        return (export.parse_csv_cells(columns, cells),)
+
+    def _note(self, name: str, decode: Callable[[bytes], Row | Skip] | None) -> None:
+        self.formats.add(name)
+        self._decode = decode
+
+
+def is_whole_json(line: bytes) -> bool:
+    return line.rstrip(b" ").endswith(b"}") and not _is_cut_short(
+        line.decode("utf-8-sig", "replace")
+    )
+
+
+def _is_own(value: Mapping[str, Any]) -> bool:
+    if "billed_input_tokens" in value or "tokens_after" in value:
+        return True
+    return "request_id" in value and value.keys() <= set(FIELDS)
+
+
+def _is_cut_short(text: str) -> bool:
+    try:
+        # A number that stops at its sign or point would be reported as malformed.
+        _check_syntax(text.rstrip(".eE+-").encode("utf-8", "replace"))
+    except (msgspec.DecodeError, RecursionError) as error:
+        return text.startswith("{") and "truncated" in str(error)
+    return False
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []

@@ -1,0 +1,210 @@
+"""Rows of Tokenade's `gain.jsonl` and `gain_estimated.jsonl`.
+
+`label`, `project` and `compactor` hold command lines, paths and URLs. They are never read.
+"""
+
+from collections import OrderedDict
+from collections.abc import Mapping
+from functools import lru_cache
+from hashlib import sha256
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from truetally_core.formats.entries import Entry, Skip, kept_identifier, kept_label
+from truetally_core.rows import MAX_COUNT, Channel, Count, Rejection, Row
+
+MAX_SESSIONS = 50_000
+NO_TIME = Skip("no_time", "Tokenade's oldest rows have no time, so they belong to no period")
+ROLLUP = Skip("rollup", "a Tokenade rollup sums rows that were in the ledger before")
+LOST = Skip("bypass_lost", "Tokenade's bypass_lost.jsonl counts tokens lost, not saved")
+MODEL_ROTATED_AWAY = Skip(
+    "already_stored", "stored before, when the file named another model for its session"
+)
+
+_ESTIMATED_CLASSES = frozenset({"counterfactual", "ci_heuristic"})
+_ESTIMATED_OPS = frozenset(
+    {
+        "semantic_search",
+        "symbol_find",
+        "structure_map",
+        "skeleton",
+        "impact_of",
+        "call_hierarchy",
+        "expand_fold",
+        "web-search",
+        "web-search-answer",
+    }
+)
+_OVERHEAD_OPS = frozenset(
+    {"scaffold_overhead", "injected_context", "overhead_rebill", "recovery_cost"}
+)
+_READ_OP_PARTS = (
+    "read",
+    "skeleton",
+    "query",
+    "semantic",
+    "impact",
+    "digest",
+    "turn-summary",
+    "docs",
+    "csv",
+    "openapi",
+    "graphql",
+    "sourcemap",
+    "pack",
+    "code-strip",
+)
+_TEXT_FIELDS = frozenset({"op", "filter", "source", "agent", "model", "sess", "class"})
+_RULES = {
+    "ts": "must be Unix seconds",
+    **dict.fromkeys(("estimated", "est", "rollup"), "must be true or false"),
+}
+
+
+class InheritedModelRow(Row):
+    """A row that names no model itself. Rotation can change which one it takes from its session."""
+
+
+class _Line(msgspec.Struct, gc=False):
+    before: Count
+    after: Count
+    ts: Annotated[int, Meta(ge=0, lt=10**14)] | Annotated[float, Meta(ge=0, lt=1e14)] = 0
+    deliverable: Count | None = None
+    op: str = ""
+    filter: str = ""
+    source: str = ""
+    agent: str = ""
+    model: str = ""
+    sess: str = ""
+    kind: str = msgspec.field(default="", name="class")
+    estimated: bool = False
+    est: bool = False
+    rollup: bool = False
+    # A line with one of these is in another format.
+    request_id: UnsetType = UNSET
+    contract_version: UnsetType = UNSET
+
+
+_decode = msgspec.json.Decoder(_Line).decode
+
+
+def is_tokenade(entry: Mapping[str, Any]) -> bool:
+    if "request_id" in entry or "contract_version" in entry:
+        return False
+    return ("before" in entry and "after" in entry) or entry.get("rollup") is True
+
+
+def request_id_of(ts: float, op: str, before: int, after: int, sess: str) -> str:
+    """Never change this: every row imported so far would be billed again."""
+    text = f"{ts if ts % 1 else int(ts)}:{before}:{after}:{len(op)}:{op}{sess}"
+    return f"tokenade-{sha256(text.encode('utf-8', 'surrogatepass')).hexdigest()[:32]}"
+
+
+def channel_of(source: str, op: str) -> Channel | None:
+    source, op = source.lower(), op.lower()
+    if op.startswith(("html-to-markdown", "extract-")) or op == "serp_compact":
+        return None
+    if (
+        "read" in source
+        or any(part in op for part in _READ_OP_PARTS)
+        or op in ("map", "symbol_find", "structure_map")
+        or (source == "cli" and (op == "auto-compact" or op.startswith("auto:")))
+    ):
+        return "read"
+    if source == "wrap" or "bash" in source:
+        return "shell"
+    if "mcp" in source or op.startswith(("mcp:", "mcp-proxy")):
+        return "mcp"
+    return "shell" if source == "cli" or source.startswith("hook") else None
+
+
+class _Labels(msgspec.Struct, gc=False):
+    agent: str | None
+    source: str | None
+    op: str | None
+    channel: Channel | None
+    estimated: bool
+    overhead: bool
+
+
+@lru_cache(maxsize=1024)
+def _labels(agent: str, source: str, op: str, kind: str) -> _Labels:
+    return _Labels(
+        kept_label(agent),
+        kept_label(source),
+        kept_label(op),
+        channel_of(source, op),
+        kind.lower() in _ESTIMATED_CLASSES or op.lower().partition(":")[0] in _ESTIMATED_OPS,
+        kind.lower() == "overhead" or op.lower() in _OVERHEAD_OPS,
+    )
+
+
+class TokenadeFile:
+    """Takes the lines of one file, in order. The file's name says what its rows are."""
+
+    def __init__(self, name: str) -> None:
+        name = name.lower()
+        self._estimated = "gain_estimated" in name
+        self._skip = LOST if "bypass_lost" in name else ROLLUP if ".rollup." in name else None
+        self._models: OrderedDict[str | None, str | None] = OrderedDict()
+
+    def decode(self, line: bytes) -> Row | Skip:
+        """`parse` in one pass, for a line as Tokenade writes it. Others raise ValueError."""
+        return self._row(_decode(line))
+
+    def parse(self, entry: Mapping[str, Any]) -> Entry:
+        if entry.get("rollup") is True:
+            return ROLLUP
+        usable = {
+            name: value
+            for name, value in entry.items()
+            if name.isascii() and (isinstance(value, str) or name not in _TEXT_FIELDS)
+            if value not in (None, "") or name in ("before", "after")
+        }
+        try:
+            return self._row(msgspec.convert(usable, _Line, strict=False))
+        except msgspec.ValidationError as error:
+            field = str(error).rpartition("`$.")[2].rstrip("`")
+            rule = _RULES.get(field, f"must be a whole number from 0 to {MAX_COUNT}")
+            return self._skip or Rejection("invalid_field", field, rule)
+
+    def _row(self, line: _Line) -> Row | Skip:
+        if self._skip or line.rollup:
+            return self._skip or ROLLUP
+        session = kept_identifier(line.sess)
+        if line.model:
+            row_type, model = Row, kept_identifier(line.model)
+            if session:
+                self._remember(session, model)
+        else:
+            row_type, model = InheritedModelRow, self._models.get(session)
+        if not line.ts:
+            return NO_TIME
+        op = line.op or line.filter
+        labels = _labels(line.agent, line.source, op, line.kind)
+        row = row_type(
+            request_id_of(line.ts, op, line.before, line.after, line.sess),
+            line.ts,
+            model=model,
+            agent=labels.agent,
+            source=labels.source,
+            op=labels.op,
+            conv_id=session,
+            estimated=self._estimated or line.estimated or line.est or labels.estimated,
+            tokens_before=line.before,
+            tokens_after=line.after,
+            deliverable_tokens=line.deliverable,
+            channel=labels.channel,
+        )
+        if labels.overhead:
+            # Tokenade writes a cost as if it were a saving.
+            row.overhead_tokens, row.tokens_before, row.tokens_after = line.before, 0, 0
+        return row
+
+    def _remember(self, session: str, model: str | None) -> None:
+        self._models[session] = model
+        self._models.move_to_end(session)
+        if len(self._models) > MAX_SESSIONS:
+            self._models.popitem(last=False)

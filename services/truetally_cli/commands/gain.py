@@ -1,0 +1,160 @@
+"""`truetally gain`: the savings in a ledger, worked out on this machine."""
+
+import os
+import re
+import time
+from collections import defaultdict
+from contextlib import closing
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from truetally.ledger import find_ledgers
+from truetally_cli import display
+from truetally_cli.connection import connect, connection_options, path
+from truetally_cli.errors import Exit, Failure
+from truetally_cli.ledgers.gains import DIMENSIONS, Gains
+from truetally_cli.ledgers.reader import ledger_arguments
+from truetally_cli.ledgers.seen import SeenIds
+
+GROUPS_SHOWN = 10
+SERVER_TIMEOUT_SECONDS = 3
+_UNIT_SECONDS = {"h": 3600, "d": 86_400, "w": 7 * 86_400}
+
+
+def _moment(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if span := re.fullmatch(r"([0-9]{1,4}) ?([hdw])", text.strip().lower()):
+        return max(0, time.time() - int(span[1]) * _UNIT_SECONDS[span[2]])
+    try:
+        return max(0, datetime.fromisoformat(text.strip()).timestamp())
+    except (ValueError, OverflowError):
+        hint = "give a date (2027-01-02), a time (2027-01-02T09:00Z) or a span (24h, 7d, 2w)"
+        raise click.BadParameter(hint) from None
+
+
+@click.command("gain")
+@ledger_arguments(required=False)
+@click.option(
+    "--since",
+    metavar="WHEN",
+    callback=_moment,
+    help="Only rows from a date or time on (local unless it has an offset), or of the last 7d.",
+)
+@display.json_option
+@connection_options
+def command(
+    files: tuple[Path, ...],
+    stdin_name: str | None,
+    since: float | None,
+    as_json: bool,
+    url: str | None,
+    key: str | None,
+) -> None:
+    """Report the savings in FILES, or in the local ledger. It needs no server.
+
+    It reads whatever `import` does. With a key that may read, it shows what the server has
+    metered for the same days too.
+
+    \b
+    truetally gain --since 7d
+    truetally gain ~/.tokenade/gain.jsonl ~/.tokenade/gain_estimated.jsonl
+    """
+    gains = Gains(time.time(), since)
+    if files:
+        seen = SeenIds()
+        for file in files:
+            gains.add_file(file, seen, stdin_name)
+    else:
+        _add_local_ledgers(gains, since)
+    report = msgspec.to_builtins(
+        {
+            "totals": gains.total().totals(),
+            **{
+                f"by_{name}": [
+                    {"key": {name: label}, "totals": tally.totals()}
+                    for label, tally in gains.by(name)
+                ]
+                for name in DIMENSIONS
+            },
+            "metered": _metered(gains, url, key),
+            "repeated_rows": gains.repeated_rows,
+            "problems": gains.causes.listed(),
+        }
+    )
+    if as_json:
+        display.print_json(report)
+    else:
+        _print(report)
+    for cause in gains.causes.listed():
+        display.warn(cause)
+
+
+def _add_local_ledgers(gains: Gains, since: float | None) -> None:
+    # pydantic is slow to load, and a report on files has no use for it.
+    from truetally.settings import load_settings
+
+    try:
+        # Only the folder is wanted: a bad URL or key must not stop a local report.
+        home = load_settings(url="", key="").home
+        ledgers = [(found, found.destination(), found.rollup()) for found in find_ledgers(home)]
+    except (OSError, ValueError) as error:
+        raise Failure(display.plain(error), Exit.USAGE) from None
+    if not ledgers:
+        display.warn(f"No ledger in {home} yet. Set TRUETALLY_HOME, or name the files to read.")
+    # An id is unique within a team.
+    seen: defaultdict[object, SeenIds] = defaultdict(SeenIds)
+    for ledger, destination, rollup in ledgers:
+        if since is None:
+            gains.add_rollup(rollup)
+        elif rollup.newest_ts is not None and rollup.newest_ts >= since:
+            day = datetime.fromtimestamp(rollup.newest_ts).astimezone().date()
+            display.warn(f"Some rows up to {day} are kept only as sums, which --since leaves out.")
+        for file in ledger.files():
+            gains.add_file(file, seen[destination and (destination.url, destination.team)])
+
+
+def _metered(gains: Gains, url: str | None, key: str | None) -> dict[str, Any] | None:
+    """The server's totals for the days that the rows span, if a key is set and may read them."""
+    if not (key or os.environ.get("TRUETALLY_KEY")) or gains.first_ts > gains.last_ts:
+        return None
+    try:
+        with closing(connect(url, key, SERVER_TIMEOUT_SECONDS)) as api:
+            team, member = api.me["team"], api.me["member"]
+            if team is None or not {"read", "admin"} & set(api.me["scopes"]):
+                return None
+            period = api.get(path("teams", team, "quota"))["period"]
+            zone = datetime.fromisoformat(period["start"]).tzinfo
+            first, last = (datetime.fromtimestamp(t, zone) for t in (gains.first_ts, gains.last_ts))
+            days = {"from": str(first.date()), "to": str(last.date() + timedelta(days=1))}
+            totals = api.get(path("teams", team, "usage"), days)["totals"]
+    except Failure as failure:
+        display.warn(f"The server's figure is left out. {failure.message}")
+        return None
+    return {"team": team, "member": member, **days, "totals": totals}
+
+
+def _print(report: dict[str, Any]) -> None:
+    display.print_totals(report["totals"])
+    if metered := report["metered"]:
+        totals = metered["totals"]
+        whose = " in ".join(filter(None, (metered["member"], f"team {metered['team']}")))
+        display.say()
+        display.say(f"Metered by the server for {whose}, {metered['from']} up to {metered['to']}")
+        saved = f"{display.number(totals['saved_tokens'])}  {display.quality(totals)}"
+        display.print_fields([("Saved tokens", saved), ("Rows", display.number(totals["rows"]))])
+    for name in DIMENSIONS:
+        groups = report[f"by_{name}"]
+        if any(group["key"][name] for group in groups):
+            display.say()
+            shown = ((group["key"], group["totals"]) for group in groups[:GROUPS_SHOWN])
+            display.print_breakdown(name.capitalize(), shown)
+            if len(groups) > GROUPS_SHOWN:
+                display.say(f"{len(groups) - GROUPS_SHOWN:,} more with --json", "dim")
+    if repeated := report["repeated_rows"]:
+        display.say()
+        display.say(f"Left out {display.counted(repeated, 'row')} whose id came before.", "dim")

@@ -1,0 +1,115 @@
+"""`truetally import`: ship ledger files."""
+
+import signal
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from truetally_cli import display
+from truetally_cli.connection import Api, pass_api
+from truetally_cli.errors import Exit, Failure
+from truetally_cli.ledgers.causes import Causes
+from truetally_cli.ledgers.reader import STDIN, LedgerReader, ledger_arguments
+from truetally_cli.ledgers.shipping import Shipment
+
+PATIENCE_SECONDS = 60
+POLL_SECONDS = 0.5
+
+
+@click.command("import")
+@ledger_arguments(required=True)
+@click.option("-f", "--follow", is_flag=True, help="Keep shipping new lines until stopped.")
+@display.json_option
+@pass_api
+def command(
+    api: Api, files: tuple[Path, ...], stdin_name: str | None, follow: bool, as_json: bool
+) -> None:
+    """Ship ledger files to the server: Truetally's own and its exports, parsec's and Tokenade's.
+
+    Files may be gzipped, and - is standard input. It is safe to repeat, to interrupt and to run on
+    a file that is still growing. Exits with 1 if any row was rejected or in conflict.
+
+    \b
+    truetally import ~/.parsec/ledger.jsonl
+    truetally import --follow ~/.tokenade/gain.jsonl ~/.tokenade/gain_estimated.jsonl
+    """
+    if follow and STDIN in files and len(files) > 1:
+        raise click.UsageError("--follow takes files or standard input, not both.")
+    causes = Causes(display.warn) if follow else Causes()
+    with Shipment(api, causes, None if follow else PATIENCE_SECONDS) as shipment:
+        try:
+            try:
+                (_follow if follow else _ship_once)(shipment, files, stdin_name)
+            except Failure:
+                shipment.settle()
+                raise
+        except KeyboardInterrupt:
+            if not follow:
+                raise Failure("Interrupted. Run the command again to ship the rest.") from None
+        finally:
+            _report(shipment, as_json)
+    if causes.counts["rejected"] or causes.counts["conflict"]:
+        raise click.exceptions.Exit(Exit.FAILED)
+
+
+def _ship_once(shipment: Shipment, files: Sequence[Path], stdin_name: str | None) -> None:
+    sizes = [path.stat().st_size if path.is_file() else 0 for path in files]
+    with _progress() as progress:
+        task = progress.add_task("Shipping", total=sum(sizes) or None)
+        done_bytes = 0
+        for path, size in zip(files, sizes, strict=True):
+            with LedgerReader(path, stdin_name) as reader:
+                for parsed in reader.read():
+                    shipment.ship(reader.name, parsed)
+                    completed = done_bytes + min(size, reader.position_bytes)
+                    progress.update(task, completed=completed, description=_status(shipment))
+            done_bytes += size
+        shipment.settle()
+
+
+def _follow(shipment: Shipment, files: Sequence[Path], stdin_name: str | None) -> None:
+    # A service manager stops a follower with SIGTERM, which should end it as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack, _progress() as progress:
+        readers = [stack.enter_context(LedgerReader(path, stdin_name)) for path in files]
+        task = progress.add_task("Following", total=None)
+        while True:
+            for reader in readers:
+                for parsed in reader.poll():
+                    shipment.ship(reader.name, parsed)
+                    shipment.settle()
+                    progress.update(task, description=f"Following: {_status(shipment)}")
+            if STDIN in files:
+                return
+            time.sleep(POLL_SECONDS)
+
+
+def _progress() -> Progress:
+    console = display.console(stderr=True)
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+
+
+def _status(shipment: Shipment) -> str:
+    return display.counted(sum(shipment.counts().values()), "line")
+
+
+def _report(shipment: Shipment, as_json: bool) -> None:
+    counts, causes = shipment.counts(), shipment.causes.listed()
+    if as_json:
+        display.print_json({**counts, "problems": causes})
+        return
+    display.say(", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()), "bold")
+    for cause in causes:
+        display.say(cause)

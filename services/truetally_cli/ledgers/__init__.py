@@ -1,0 +1,1 @@
+"""Read ledger files of any known format, then total them or ship them."""

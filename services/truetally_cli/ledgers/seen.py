@@ -1,0 +1,33 @@
+"""Which request ids have come before, in about ten bytes an id."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from struct import Struct
+
+from truetally_core.rows import Row
+
+_BUCKETS = 1 << 16
+_pack = Struct("n").pack
+
+
+class SeenIds:
+    """Keeps 80 bits of keyed hashes: among ten million ids, a false repeat is a 1 in 10^9 chance.
+
+    A set of the ids themselves would take ten times the memory.
+    """
+
+    def __init__(self) -> None:
+        self._buckets: defaultdict[int, bytes] = defaultdict(bytes)
+
+    def first_seen(self, rows: Iterable[Row]) -> list[Row]:
+        """The rows whose ids are new. As on the server, the first row with an id stands."""
+        buckets = self._buckets
+        fresh = []
+        for row in rows:
+            index = hash(row.request_id) % _BUCKETS
+            mark = _pack(hash(row.request_id + " "))
+            bucket = buckets[index]
+            if bucket.find(mark) < 0:
+                buckets[index] = bucket + mark
+                fresh.append(row)
+        return fresh

@@ -1,0 +1,101 @@
+"""Send parsed rows to the server and count what became of each line."""
+
+from multiprocessing.pool import AsyncResult, ThreadPool
+from typing import Self
+
+import msgspec
+
+from truetally.delivery import Problem, Refused, Report, Sender, Undelivered
+from truetally_cli.connection import Api
+from truetally_cli.display import plain, warn
+from truetally_cli.errors import Exit, Failure
+from truetally_cli.ledgers.causes import Causes
+from truetally_core.formats.lines import Parsed
+from truetally_core.formats.tokenade import MODEL_ROTATED_AWAY, InheritedModelRow
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Shipment:
+    """One block is in flight while the next is read, and no more, so rows arrive in file order."""
+
+    def __init__(self, api: Api, causes: Causes, patience_seconds: float | None) -> None:
+        self.accepted = self.duplicate = 0
+        self.causes = causes
+        self._sender = Sender(
+            api.url, _ingest_key(api), patience_seconds=patience_seconds, on_retry=self._note_retry
+        )
+        # Its thread, unlike an executor's, does not hold up Ctrl-C while a server hangs.
+        self._thread = ThreadPool(1)
+        self._in_flight: tuple[str, Parsed, AsyncResult[Report]] | None = None
+        self._retry_cause: str | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._sender.close()
+        self._thread.terminate()
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "accepted": self.accepted,
+            "duplicate": self.duplicate,
+            "conflict": self.causes.counts["conflict"],
+            "rejected": self.causes.counts["rejected"],
+            "skipped": self.causes.counts["skipped"],
+        }
+
+    def ship(self, file: str, parsed: Parsed) -> None:
+        lines = list(map(_encode, parsed.rows))
+        self.settle()
+        self.causes.add_left_out(file, parsed)
+        self._in_flight = file, parsed, self._thread.apply_async(self._sender.send, (lines,))
+
+    def settle(self) -> None:
+        """Wait for the outcomes of everything given to `ship`."""
+        if self._in_flight is None:
+            return
+        (file, parsed, sending), self._in_flight = self._in_flight, None
+        try:
+            report = sending.get()
+        except Undelivered as error:
+            denied = isinstance(error, Refused) and error.status in (401, 403)
+            message = f"{str(error).rstrip('.')}. It is safe to run the command again."
+            raise Failure(
+                plain(message), Exit.NOT_ALLOWED if denied else Exit.UNAVAILABLE
+            ) from None
+        self._retry_cause = None
+        self.accepted += report.accepted
+        self.duplicate += report.duplicate
+        for problem in report.problems:
+            self._add_problem(file, parsed, problem)
+
+    def _add_problem(self, file: str, parsed: Parsed, problem: Problem) -> None:
+        line = parsed.row_lines[problem.index]
+        inherited = isinstance(parsed.rows[problem.index], InheritedModelRow)
+        if inherited and problem.outcome == "conflict" and problem.field in ("model", None):
+            skip = MODEL_ROTATED_AWAY
+            self.causes.add(file, line, "skipped", skip.code, None, skip.detail)
+        else:
+            code = problem.code or problem.outcome
+            self.causes.add(
+                file, line, problem.outcome, code, problem.field, problem.detail or code
+            )
+
+    def _note_retry(self, cause: str, wait_seconds: float) -> None:
+        if self._retry_cause is None:
+            self._retry_cause = cause
+            warn(f"{cause.rstrip('.')}. Trying again in {wait_seconds:.1f} s.")
+
+
+def _ingest_key(api: Api) -> str:
+    team = api.me["team"]
+    if api.key and team is not None and "ingest" in api.me["scopes"]:
+        return api.key
+    holder = "The operator token" if team is None else "This key"
+    raise Failure(
+        f"{holder} cannot write rows. Make an ingest key with `truetally key create "
+        f"{plain(team or 'TEAM')} --scope ingest`, then pass it as --key or TRUETALLY_KEY.",
+        Exit.NOT_ALLOWED,
+    )
