@@ -134,6 +134,14 @@ def test_a_socket_folder_that_is_not_ours_is_refused(tmp_path):
         server.socket_dir.unlink()
 
 
+def test_the_folder_of_another_user_is_not_taken_over(tmp_path, monkeypatch):
+    server = Postgres(tmp_path)
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    with pytest.raises(StartupError, match="belongs to another user"):
+        server.start()
+    assert not list(tmp_path.iterdir())
+
+
 # Imports come before the change of user, who may not be allowed to read this Python.
 AS_ANOTHER_USER = """
 import asyncio, os, sys, pathlib, encodings.idna, encodings.ascii, concurrent.futures.thread

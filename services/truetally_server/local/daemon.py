@@ -57,6 +57,9 @@ class Daemon(ABC):
         """Block until the server answers."""
         self.stop()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.folder.stat().st_uid != os.geteuid():
+            # One start under sudo would otherwise lock the owner out of their own data.
+            raise StartupError(f"{self.folder} belongs to another user. Run as that user.")
         try:
             with (self.folder / "pid").open("a+") as self._pid_file:
                 previous_pid = self._end_previous_run(self._pid_file)
@@ -123,13 +126,13 @@ class Daemon(ABC):
     def _make_socket_dir(self) -> None:
         with suppress(FileExistsError):
             self.socket_dir.mkdir(mode=0o700)
-            self.account.take(self.socket_dir)
         found = self.socket_dir.lstat()
-        if not stat.S_ISDIR(found.st_mode) or found.st_uid != self.account.uid:
+        if not stat.S_ISDIR(found.st_mode) or found.st_uid not in (os.geteuid(), self.account.uid):
             raise StartupError(f"{self.socket_dir} belongs to someone else. Remove it and retry.")
         self.socket_dir.chmod(0o700)
         for leftover in self.socket_dir.iterdir():
             leftover.unlink()
+        self.account.take(self.socket_dir)
 
     def _wait_until_it_answers(self) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS

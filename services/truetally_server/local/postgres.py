@@ -103,6 +103,10 @@ class Postgres(Daemon):
         if result.returncode:
             raise StartupError(f"Could not create the database. The reason is in {self.log_file}")
         draft.rename(self._data)
+        # Were the rename lost in a power cut, the next start would discard the data as a draft.
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        os.fsync(descriptor)
+        os.close(descriptor)
 
 
 @contextmanager
