@@ -3,21 +3,19 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import msgspec
 
-from truetally_core.formats import export, parsec
+from truetally_core.formats import export, own, parsec
 from truetally_core.formats.entries import Entry, Skip
 from truetally_core.formats.tokenade import TokenadeFile, is_tokenade
-from truetally_core.rows import FIELDS, Rejection, Row, parse_row
+from truetally_core.rows import Rejection, Row, parse_row
 
 TORN = Skip("torn", "the line was cut short while it was being written")
 NOT_JSON = Rejection("invalid_json", None, "the line is not valid JSON")
 MISALIGNED = Rejection("invalid_csv", None, "the cells do not match the header's columns")
 
-_decode_own = msgspec.json.Decoder(Row).decode
 _check_syntax = msgspec.json.Decoder(msgspec.Raw).decode
 # Where each format's writer starts a row. After a crash, the next row follows on the same line.
 _split_at_rows = re.compile(r'(?=\{ ?"(?:request_id|contract_version|ts)")').split
@@ -51,10 +49,14 @@ class LineParser:
         add_row, add_line = parsed.rows.append, parsed.row_lines.append
         for number, line in enumerate(lines, self.next_line):
             try:
-                entries = (self._decode(line),) if self._decode else self._entries(line)
+                quick = self._decode(line) if self._decode else None
             except (ValueError, RecursionError):
-                entries = self._entries(line)
-            for entry in entries:
+                quick = None
+            if isinstance(quick, Row):
+                add_row(quick)
+                add_line(number)
+                continue
+            for entry in self._entries(line) if quick is None else (quick,):
                 if isinstance(entry, Row):
                     add_row(entry)
                     add_line(number)
@@ -97,8 +99,8 @@ class LineParser:
         if export.is_export(value):
             self._note("export", export.decode_export)
             return export.parse_export(value)
-        if _is_own(value):
-            self._note("Truetally", _decode_own)
+        if own.is_own(value):
+            self._note("Truetally", own.decode_own)
         return parse_row(value)
 
     def _csv_entries(self, text: str) -> tuple[Entry, ...] | None:
@@ -130,12 +132,6 @@ def is_whole_json(line: bytes) -> bool:
     return line.rstrip(b" ").endswith(b"}") and not _is_cut_short(
         line.decode("utf-8-sig", "replace")
     )
-
-
-def _is_own(value: Mapping[str, Any]) -> bool:
-    if "billed_input_tokens" in value or "tokens_after" in value:
-        return True
-    return "request_id" in value and value.keys() <= set(FIELDS)
 
 
 def _is_cut_short(text: str) -> bool:

@@ -16,7 +16,8 @@ from truetally.ledger import find_ledgers
 from truetally_cli import display
 from truetally_cli.connection import connect, connection_options, path
 from truetally_cli.errors import Exit, Failure
-from truetally_cli.ledgers.gains import DIMENSIONS, Gains
+from truetally_cli.ledgers.booking import DIMENSIONS, Books
+from truetally_cli.ledgers.gains import Gains
 from truetally_cli.ledgers.reader import ledger_arguments
 from truetally_cli.ledgers.seen import SeenIds
 
@@ -71,6 +72,7 @@ def command(
             gains.add_file(file, seen, stdin_name)
     else:
         _add_local_ledgers(gains, since)
+    gains.finish()
     report = msgspec.to_builtins(
         {
             "totals": gains.total().totals(),
@@ -81,7 +83,7 @@ def command(
                 ]
                 for name in DIMENSIONS
             },
-            "metered": _metered(gains, url, key),
+            "metered": _metered(gains.books, url, key),
             "repeated_rows": gains.repeated_rows,
             "problems": gains.causes.listed(),
         }
@@ -118,9 +120,9 @@ def _add_local_ledgers(gains: Gains, since: float | None) -> None:
             gains.add_file(file, seen[destination and (destination.url, destination.team)])
 
 
-def _metered(gains: Gains, url: str | None, key: str | None) -> dict[str, Any] | None:
+def _metered(books: Books, url: str | None, key: str | None) -> dict[str, Any] | None:
     """The server's totals for the days that the rows span, if a key is set and may read them."""
-    if not (key or os.environ.get("TRUETALLY_KEY")) or gains.first_ts > gains.last_ts:
+    if not (key or os.environ.get("TRUETALLY_KEY")) or books.first_ts > books.last_ts:
         return None
     try:
         with closing(connect(url, key, SERVER_TIMEOUT_SECONDS)) as api:
@@ -129,7 +131,7 @@ def _metered(gains: Gains, url: str | None, key: str | None) -> dict[str, Any] |
                 return None
             period = api.get(path("teams", team, "quota"))["period"]
             zone = datetime.fromisoformat(period["start"]).tzinfo
-            first, last = (datetime.fromtimestamp(t, zone) for t in (gains.first_ts, gains.last_ts))
+            first, last = (datetime.fromtimestamp(t, zone) for t in (books.first_ts, books.last_ts))
             days = {"from": str(first.date()), "to": str(last.date() + timedelta(days=1))}
             totals = api.get(path("teams", team, "usage"), days)["totals"]
     except Failure as failure:

@@ -1,6 +1,5 @@
 """Which request ids have come before, in about ten bytes an id."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from struct import Struct
 
@@ -17,7 +16,7 @@ class SeenIds:
     """
 
     def __init__(self) -> None:
-        self._buckets: defaultdict[int, bytes] = defaultdict(bytes)
+        self._buckets = [b""] * _BUCKETS
 
     def first_seen(self, rows: Iterable[Row]) -> list[Row]:
         """The rows whose ids are new. As on the server, the first row with an id stands."""
@@ -27,7 +26,8 @@ class SeenIds:
             index = hash(row.request_id) % _BUCKETS
             mark = _pack(hash(row.request_id + " "))
             bucket = buckets[index]
-            if bucket.find(mark) < 0:
+            # `partition` is the quickest search that bytes have.
+            if not bucket.partition(mark)[1]:
                 buckets[index] = bucket + mark
                 fresh.append(row)
         return fresh

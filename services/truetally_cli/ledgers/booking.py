@@ -1,0 +1,109 @@
+"""Book rows into tallies, with a second process sharing the work of a large ledger."""
+
+import math
+import multiprocessing
+import signal
+from collections import defaultdict
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import msgspec
+
+from truetally_core.accounting import book
+from truetally_core.prices import SLOT_SECONDS, listed_price
+from truetally_core.rows import FIELDS, Row, unix_seconds
+from truetally_core.totals import Tally
+
+DIMENSIONS = ("op", "source", "model")
+# Small enough that the slices in flight fit a socket's buffer, so that sending does not wait.
+SLICE_ROWS = 400
+MAX_SLICES_IN_FLIGHT = 4
+
+# The rows were validated as they were read, so the second process takes them as they are.
+_SentRow = msgspec.defstruct("_SentRow", FIELDS, array_like=True, gc=False)
+_unpack = msgspec.msgpack.Decoder(list[_SentRow]).decode  # type: ignore[valid-type]
+
+
+class Books:
+    """Tallies by `DIMENSIONS` at list prices, and the span of their rows, in Unix seconds."""
+
+    def __init__(self, now: float, since: float) -> None:
+        self.now, self.since = now, since
+        self.first_ts, self.last_ts = math.inf, -math.inf
+        self.tallies: defaultdict[tuple[str | None, ...], Tally] = defaultdict(Tally)
+
+    def add(self, rows: list[Row]) -> None:
+        now, since, tallies = self.now, self.since, self.tallies
+        times = []
+        for row in rows:
+            ts = now if row.ts is None else unix_seconds(row.ts)
+            if not 0.0 <= ts <= now:
+                # A wrong clock. The server books a row from the future at its time of receipt.
+                ts = min(max(ts, 0.0), now)
+            if ts >= since:
+                times.append(ts)
+                price = listed_price(row.model, ts // SLOT_SECONDS)
+                tallies[row.op, row.source, row.model].add(row, book(row, price))
+        if times:
+            self._widen(min(times), max(times))
+
+    def merge(self, other: "Books") -> None:
+        for key, tally in other.tallies.items():
+            self.tallies[key] += tally
+        self._widen(other.first_ts, other.last_ts)
+
+    def _widen(self, first_ts: float, last_ts: float) -> None:
+        self.first_ts, self.last_ts = min(self.first_ts, first_ts), max(self.last_ts, last_ts)
+
+
+class SharedBooking:
+    """Hands rows to a second process while it keeps up, and books the others here."""
+
+    def __init__(self, books: Books) -> None:
+        self._books = books
+        self._in_flight = 0
+        self._pipe, theirs = multiprocessing.Pipe()
+        empty = Books(books.now, books.since)
+        self._process = multiprocessing.Process(
+            target=_book_slices, args=(empty, theirs, self._pipe), daemon=True
+        )
+        self._process.start()
+        theirs.close()
+
+    def add(self, rows: list[Row]) -> None:
+        for start in range(0, len(rows), SLICE_ROWS):
+            part = rows[start : start + SLICE_ROWS]
+            while self._in_flight and self._pipe.poll():
+                self._take_receipt()
+            if self._in_flight < MAX_SLICES_IN_FLIGHT:
+                self._pipe.send_bytes(msgspec.msgpack.encode([*map(msgspec.structs.astuple, part)]))
+                self._in_flight += 1
+            else:
+                self._books.add(part)
+
+    def finish(self) -> None:
+        """Only after this do the books hold every row."""
+        self._pipe.send_bytes(b"")
+        while self._in_flight:
+            self._take_receipt()
+        self._books.merge(self._pipe.recv())
+        self._pipe.close()
+        self._process.join()
+
+    def _take_receipt(self) -> None:
+        self._pipe.recv_bytes()
+        self._in_flight -= 1
+
+
+def _book_slices(
+    books: Books, pipe: "Connection[Any, Any]", other_end: "Connection[Any, Any]"
+) -> None:
+    # The first process answers Ctrl-C. However it ends, the pipe then closes and ends this one.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    other_end.close()
+    with suppress(EOFError, ConnectionError):
+        while packed := pipe.recv_bytes():
+            books.add(_unpack(packed))
+            pipe.send_bytes(b"")
+        pipe.send(books)
