@@ -3,7 +3,7 @@
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from typing import Literal, Self, TypeVar
 
@@ -17,6 +17,8 @@ MAX_BACKOFF_SECONDS = 30.0
 MAX_RETRY_AFTER_SECONDS = 300.0
 
 T = TypeVar("T")
+# The shared generator belongs to the host program, which may have seeded it.
+_jitter = random.SystemRandom()
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -77,6 +79,10 @@ class Refused(Undelivered):
 class Unavailable(Undelivered):
     """The server gave no usable answer in the time allowed, or `stop` was called."""
 
+    def __init__(self, message: str, retry_after_seconds: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after_seconds = retry_after_seconds
+
 
 class _ErrorDocument(msgspec.Struct):
     code: str
@@ -107,6 +113,8 @@ class Sender:
             base_url=url,
             headers={"Authorization": f"Bearer {key}", "Content-Type": "application/x-ndjson"},
             timeout=timeout_seconds,
+            # A proxy named in the environment cannot reach this machine's own server.
+            trust_env=httpx.URL(url).host not in ("127.0.0.1", "localhost", "::1"),
         )
 
     def identify(self) -> Identity:
@@ -145,10 +153,9 @@ class Sender:
         self, method: str, path: str, body: bytes | None, read: Callable[[httpx.Response], T | None]
     ) -> T:
         failing_since = time.monotonic()
-        backoff_seconds = FIRST_BACKOFF_SECONDS
+        backoff = backoff_seconds()
         while not self._stopped.is_set():
-            wait_seconds = random.uniform(0, backoff_seconds)
-            backoff_seconds = min(2 * backoff_seconds, MAX_BACKOFF_SECONDS)
+            wait_seconds, asked_seconds = next(backoff), 0.0
             try:
                 answer = self._http.request(method, path, content=body)
             except httpx.RequestError as error:
@@ -160,17 +167,26 @@ class Sender:
                 cause = f"{self._url} answered {_described(answer)}"
                 if 300 <= status < 500 and status not in (408, 429):
                     raise Refused(cause, status)
-                wait_seconds += _retry_after_seconds(answer)
+                asked_seconds = _retry_after_seconds(answer)
+                wait_seconds += asked_seconds
                 if status == 429:
                     failing_since = time.monotonic() + wait_seconds
             if self._patience_seconds is not None:
                 left_seconds = failing_since + self._patience_seconds - time.monotonic()
                 if left_seconds <= 0:
-                    raise Unavailable(cause)
+                    raise Unavailable(cause, asked_seconds)
                 wait_seconds = min(wait_seconds, left_seconds)
             self._on_retry(cause, wait_seconds)
             self._stopped.wait(wait_seconds)
         raise Unavailable("sending was stopped")
+
+
+def backoff_seconds() -> Iterator[float]:
+    """Waits with full jitter, so that clients do not return from an outage in step."""
+    ceiling_seconds = FIRST_BACKOFF_SECONDS
+    while True:
+        yield _jitter.uniform(0, ceiling_seconds)
+        ceiling_seconds = min(2 * ceiling_seconds, MAX_BACKOFF_SECONDS)
 
 
 def _verdict(answer: httpx.Response, lines: int) -> Report | _ErrorDocument | None:

@@ -1,9 +1,24 @@
-"""The one error that the library raises, and the logger that takes all others."""
+"""The one error that the library raises. Every other failure is logged, once."""
 
 import logging
 
 log = logging.getLogger("truetally")
+MAX_DISTINCT_WARNINGS = 100
 
 
 class ConfigurationError(ValueError):
     """A setting or an argument that can never work. Raised when things are set up, not later."""
+
+
+class Warnings:
+    """Keeps a fault that repeats with every row from flooding the host program's log."""
+
+    def __init__(self) -> None:
+        self.latest: str | None = None
+        self._seen: set[str] = set()
+
+    def once(self, message: str) -> None:
+        self.latest = message
+        if message not in self._seen and len(self._seen) < MAX_DISTINCT_WARNINGS:
+            self._seen.add(message)
+            log.warning("Truetally: %s", message)

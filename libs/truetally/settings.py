@@ -1,6 +1,7 @@
 """The client's settings. pydantic is slow to load, so `import truetally` leaves this module out."""
 
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
@@ -56,7 +57,7 @@ def load_settings(
     url: str | None = None, key: str | None = None, home: Path | str | None = None
 ) -> Settings:
     """Arguments win over the environment. Raises `ConfigurationError` with a one-line cause."""
-    given = {"url": url, "key": key, "home": home or None}
+    given: dict[str, Any] = {"url": url, "key": key, "home": home or None}
     try:
         return Settings(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:

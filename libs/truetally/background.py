@@ -1,0 +1,159 @@
+"""The thread that ships and rotates a ledger."""
+
+import atexit
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from truetally.errors import Warnings, log
+from truetally.ledger.folder import Ledger
+from truetally.ledger.rotation import drop_due_files
+
+if TYPE_CHECKING:
+    from truetally.shipper import Shipper
+
+INTERVAL_SECONDS = 1.0
+# Between tries while someone waits in `flush`.
+HURRIED_SECONDS = 0.1
+REFUSED_SECONDS = 60.0
+EXIT_SECONDS = 2.0
+
+
+class Background:
+    """Works in rounds. A round ships all that was recorded before it began, then rotates."""
+
+    def __init__(
+        self, ledger: Ledger, shipper: "Shipper | None", max_bytes: int, warnings: Warnings
+    ) -> None:
+        self.shipper = shipper
+        self._ledger = ledger
+        self._max_bytes = max_bytes
+        self._warnings = warnings
+        self._changed = threading.Condition()
+        self._rotating = threading.Lock()
+        self._backoff: Iterator[float] | None = None
+        # Rounds by number: the latest begun, ended, asked for, shipped in full, and refused.
+        self._begun = self._ended = self._wanted = self._shipped = self._refused = 0
+        self._last_round: int | None = None
+        self._thread = threading.Thread(target=self._run, name="truetally", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+        _running.add(self)
+
+    def flush(self, timeout_seconds: float) -> bool:
+        deadline = time.monotonic() + timeout_seconds
+        with self._changed:
+            first = self._begun + 1
+            while self._last_round is None:
+                self._wanted = self._begun + 1
+                self._changed.notify_all()
+                self._changed.wait_for(
+                    lambda: self._ended >= self._wanted or self._shipped >= first,
+                    deadline - time.monotonic(),
+                )
+                if max(self._shipped, self._refused) >= first or time.monotonic() >= deadline:
+                    break
+                self._changed.wait(HURRIED_SECONDS)
+            return self._shipped >= first
+
+    def finish_soon(self) -> None:
+        """Ask for one more round, and no more."""
+        # In a forked child the thread is gone, perhaps with the lock.
+        if not self._thread.is_alive():
+            return
+        with self._changed:
+            if self._last_round is None:
+                self._last_round = self._wanted = self._begun + 1
+                self._changed.notify_all()
+
+    def close(self, timeout_seconds: float) -> None:
+        _running.discard(self)
+        self.finish_soon()
+        if self._thread.is_alive():
+            self._thread.join(max(0, timeout_seconds))
+        if self.shipper:
+            self.shipper.sender.stop()
+        # Short-lived programs would never complete a rotation if leaving cut it off.
+        with self._rotating:
+            pass
+
+    def _run(self) -> None:
+        while self._ended != self._last_round:
+            with self._changed:
+                self._begun += 1
+            imposed_seconds, pause_seconds = self._guarded(self._ship) or (0, INTERVAL_SECONDS)
+            self._guarded(self._rotate)
+            with self._changed:
+                self._ended = self._begun
+                self._changed.notify_all()
+                if self._changed.wait_for(lambda: self._last_round, imposed_seconds):
+                    if imposed_seconds:
+                        break
+                else:
+                    self._changed.wait_for(lambda: self._wanted > self._begun, pause_seconds)
+        if self.shipper:
+            self.shipper.sender.close()
+
+    def _ship(self) -> tuple[float, float]:
+        """Gives the wait that the server asked for, and one after it that `flush` may cut short."""
+        if self.shipper is None:
+            self._shipped = self._begun
+            return 0, INTERVAL_SECONDS
+        # Only a client with a server pays for loading httpx.
+        from truetally.delivery import Refused, Unavailable, backoff_seconds
+
+        try:
+            if self.shipper.ship():
+                self._shipped = self._begun
+        except Refused as error:
+            self._refused = self._begun
+            self._warnings.once(f"{error}. Rows stay in the ledger; check the URL and the key.")
+            return 0, REFUSED_SECONDS
+        except Unavailable as error:
+            # Outages are what the ledger is for, so they are no warning.
+            self._warnings.latest = str(error)
+            log.info("Truetally: %s; rows wait in the ledger", error)
+            self._backoff = self._backoff or backoff_seconds()
+            return error.retry_after_seconds, next(self._backoff)
+        self._backoff = None
+        return 0, INTERVAL_SECONDS
+
+    def _rotate(self) -> None:
+        for ledger in self.shipper.ledgers() if self.shipper else [self._ledger]:
+            with self._rotating:
+                unshipped = drop_due_files(ledger, self._max_bytes)
+            if unshipped:
+                self._warnings.once(
+                    f"{ledger.folder} is over its limit of {self._max_bytes} bytes, "
+                    "so its oldest rows are being dropped before they were shipped"
+                )
+
+    def _guarded(
+        self, step: Callable[[], tuple[float, float] | None]
+    ) -> tuple[float, float] | None:
+        try:
+            return step()
+        except Exception as error:
+            self._warnings.once(f"background work failed and will be tried again: {error!r}")
+            return None
+
+
+_running: weakref.WeakSet[Background] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    """A courtesy, which signals and multiprocessing skip. A later process ships what is left."""
+    deadline = time.monotonic() + EXIT_SECONDS
+    backgrounds = list(_running)
+    for background in backgrounds:
+        background.finish_soon()
+    for background in backgrounds:
+        background.close(deadline - time.monotonic())
+
+
+os.register_at_fork(after_in_child=_running.clear)

@@ -1,0 +1,198 @@
+"""What users hold: one object that records, measures and ships."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar, Unpack
+
+from truetally.background import EXIT_SECONDS
+from truetally.counting import (
+    VOCABULARIES,
+    Content,
+    TokenCounter,
+    TokenizerUnavailable,
+    Vocabulary,
+    tokenizer,
+)
+from truetally.errors import ConfigurationError
+from truetally.fields import Labels, ReductionFields, RequestFields, RowFields
+from truetally.ledger.writer import MAX_FILE_BYTES
+from truetally.recorder import Recorder, Stats
+from truetally.sdk.call import Edit, Metering, wait_for_probes
+from truetally_core.formats.provider_usage import billed_fields
+from truetally_core.formats.review_graph import review_graph_fields
+from truetally_core.rows import Rejection, parse_row
+
+Sdk = TypeVar("Sdk")
+
+
+class Client:
+    """Records rows in a ledger on disk and, given a server, ships them in the background.
+
+    `url`, `key` and `home` default to `TRUETALLY_URL`, `TRUETALLY_KEY` and `TRUETALLY_HOME`.
+    Labels such as `agent` go on every row. Safe to share between threads and across forks.
+    Making a client and `wrap` raise `ConfigurationError`; the `record` methods never raise, and
+    give the row's id, or None if nothing was recorded.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        home: str | os.PathLike[str] | None = None,
+        vocabulary: Vocabulary | None = "cl100k_base",
+        max_ledger_bytes: int = 1024**3,
+        **labels: Unpack[Labels],
+    ) -> None:
+        from truetally.settings import load_settings
+
+        settings = load_settings(url, key, os.fspath(home or ""))
+        if settings.url and not settings.key:
+            raise ConfigurationError("a url needs a key (TRUETALLY_KEY) with the ingest scope")
+        if settings.key and not settings.url and url is None:
+            raise ConfigurationError("a key needs the url (TRUETALLY_URL) of its server")
+        if vocabulary not in (*VOCABULARIES, None):
+            raise ConfigurationError(f"vocabulary must be {', '.join(VOCABULARIES)} or None")
+        if max_ledger_bytes < 2 * MAX_FILE_BYTES:
+            raise ConfigurationError(f"max_ledger_bytes must be at least {2 * MAX_FILE_BYTES}")
+        self._vocabulary = vocabulary
+        self._labels = _checked(labels)
+        try:
+            self._recorder = Recorder(settings.home, settings.url, settings.key, max_ledger_bytes)
+        except (OSError, ValueError) as error:
+            cause = f"cannot keep a ledger in {settings.home} (TRUETALLY_HOME): {error}"
+            raise ConfigurationError(cause) from error
+
+    @property
+    def folder(self) -> Path:
+        """Where this client's `ledger-*.jsonl` files are."""
+        return self._recorder.ledger.folder
+
+    def record(self, **fields: Unpack[RowFields]) -> str | None:
+        """Record counts that you already have. `request_id` and `ts` are filled in if missing."""
+        return self._recorder.record({**self._labels, **fields})
+
+    def record_usage(self, usage: object, **fields: Unpack[RequestFields]) -> str | None:
+        """Record a request from the usage block of Anthropic, OpenAI or Gemini.
+
+        Without `counterfactual_input_tokens` the row is a hole: billed, with no saving known.
+        """
+        return self._record_measured(lambda: billed_fields(usage), fields)
+
+    def record_reduction(
+        self,
+        before: "Content | None",
+        after: Content,
+        *,
+        overhead: "Content | None" = None,
+        **fields: Unpack[ReductionFields],
+    ) -> str | None:
+        """Count a payload before and after it was made smaller. Only the counts are kept.
+
+        A `str` is text and a `Path` is a file. `overhead` is text that the tool added and that
+        is not part of `after`. If `before` is None or cannot be read, the row is a hole.
+        """
+
+        def measure() -> dict[str, object]:
+            counter = self._counter(self._vocabulary)
+            counts: dict[str, object] = {"method": counter.method}
+            counts["tokens_after"] = counter.count(after)
+            if overhead is not None:
+                counts["overhead_tokens"] = counter.count(overhead)
+            if before is not None:
+                with suppress(OSError):
+                    counts["tokens_before"] = counter.count(before)
+            return counts
+
+        return self._record_measured(measure, fields)
+
+    def record_review_graph(
+        self,
+        result: Mapping[str, Any] | str,
+        *,
+        verified: Mapping[str, int] | None = None,
+        **fields: Unpack[ReductionFields],
+    ) -> str | None:
+        """Record the saving that a result of code-review-graph claims, as an estimated row."""
+
+        def measure() -> dict[str, object] | None:
+            decoded = json.loads(result) if isinstance(result, str) else result
+            return review_graph_fields(decoded, verified)
+
+        op = self._labels.get("op") or "code-review-graph"
+        return self._record_measured(measure, {"op": op, **fields})
+
+    def wrap(
+        self,
+        sdk_client: Sdk,
+        edit: Edit,
+        *,
+        baseline: Literal["provider", "tokenizer"] = "provider",
+        **labels: Unpack[Labels],
+    ) -> Sdk:
+        """A copy of an Anthropic or OpenAI client whose requests are edited and measured.
+
+        `edit` takes a copy of the request's JSON body and returns the body to send. The original
+        is sized by the provider where it can be; `baseline="tokenizer"` never asks it.
+        """
+        from truetally.sdk.wrapper import wrap
+
+        if baseline not in ("provider", "tokenizer"):
+            raise ConfigurationError("baseline must be provider or tokenizer")
+        labelled = self._labels | _checked(labels)
+        metering = Metering(self._recorder, edit, labelled, baseline == "provider", self._counter)
+        return wrap(sdk_client, metering)
+
+    def flush(self, timeout_seconds: float = 10.0) -> bool:
+        """Wait until the server has answered for every row so far. False if it has not."""
+        deadline = time.monotonic() + timeout_seconds
+        measured = wait_for_probes(self._recorder, timeout_seconds)
+        return self._recorder.flush(deadline - time.monotonic()) and measured
+
+    def close(self, timeout_seconds: float = EXIT_SECONDS) -> None:
+        """Try once to ship what is waiting, then stop. Rows left over go with the next client."""
+        wait_for_probes(self._recorder, timeout_seconds, then_give_up=True)
+        self._recorder.close(timeout_seconds)
+
+    def stats(self) -> Stats:
+        return self._recorder.stats()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _record_measured(
+        self, measure: Callable[[], Mapping[str, object] | None], fields: Mapping[str, object]
+    ) -> str | None:
+        given = {**self._labels, **fields}
+        try:
+            measured = measure()
+        except Exception as error:
+            # Other errors' messages can quote the text that was being measured.
+            cause = error if type(error) is ValueError else type(error).__name__
+            detail = f"could not be measured ({cause})"
+            self._recorder.refuse(Rejection("not_measured", None, detail), given)
+            return None
+        return None if measured is None else self._recorder.record({**given, **measured})
+
+    def _counter(self, vocabulary: Vocabulary | None) -> TokenCounter:
+        if vocabulary and self._vocabulary:
+            try:
+                return tokenizer(vocabulary)
+            except TokenizerUnavailable as error:
+                self._recorder.warnings.once(f"{error}. Until then, rows are estimates.")
+        return TokenCounter()
+
+
+def _checked(labels: Labels) -> dict[str, object]:
+    if unknown := labels.keys() - Labels.__optional_keys__:
+        raise ConfigurationError(f"unknown argument: {', '.join(sorted(unknown))}")
+    if isinstance(row := parse_row({"request_id": "-", "tokens_after": 0, **labels}), Rejection):
+        raise ConfigurationError(f"{row.field} {row.detail}")
+    return {name: value for name, value in labels.items() if value}

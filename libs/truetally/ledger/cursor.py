@@ -1,0 +1,76 @@
+"""How far each of a ledger's files has been shipped."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import msgspec
+
+from truetally.ledger.folder import Ledger
+
+CURSOR_FILE = "cursor.json"
+BATCH_BYTES = 512 * 1024
+CHECKED_BYTES = 1024
+
+
+class Position(msgspec.Struct, frozen=True):
+    offset: int
+    # Of the bytes just before the offset. A file that was edited or replaced is sent again.
+    crc32: int
+
+
+class Batch(NamedTuple):
+    lines: list[bytes]
+    path: Path
+    end: Position
+
+
+class Cursor:
+    """Each file has its own position, since a slow writer may add to one that is not the newest."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        try:
+            self._positions = ledger.load(CURSOR_FILE, dict[str, Position]) or {}
+        except ValueError:
+            # Sending everything again costs only time: the server knows each id.
+            self._positions = {}
+
+    def batches(self, *paths: Path) -> Iterator[Batch]:
+        """The whole lines that await shipping now, in `paths` or in every file."""
+        for path in paths or self._files():
+            try:
+                file = path.open("rb")
+            except FileNotFoundError:
+                continue
+            with file:
+                size = file.seek(0, 2)
+                position = self._positions.get(path.name)
+                if position is None or position != _position_at(file, position.offset):
+                    position = _position_at(file, 0)
+                while position.offset < size:
+                    lines = file.readlines(BATCH_BYTES)
+                    if lines and not lines[-1].endswith(b"\n"):
+                        lines.pop()
+                    if not lines:
+                        break
+                    position = _position_at(file, position.offset + sum(map(len, lines)))
+                    yield Batch([line for line in lines if not line.isspace()], path, position)
+
+    def waiting_rows(self, *paths: Path) -> int:
+        return sum(len(batch.lines) for batch in self.batches(*paths))
+
+    def move_past(self, batch: Batch) -> None:
+        self._positions[batch.path.name] = batch.end
+        kept = {path.name for path in self._files()}
+        self._ledger.store(CURSOR_FILE, {n: p for n, p in self._positions.items() if n in kept})
+
+    def _files(self) -> list[Path]:
+        # Not `Ledger.files`, so that a damaged rollup cannot hold up shipping.
+        return [self._ledger.file(number) for number in self._ledger.file_numbers()]
+
+
+def _position_at(file: BinaryIO, offset: int) -> Position:
+    start = file.seek(max(0, offset - CHECKED_BYTES))
+    return Position(offset, zlib.crc32(file.read(offset - start)))

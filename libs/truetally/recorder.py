@@ -1,0 +1,157 @@
+"""Validate rows, append them, and keep the background thread alive across forks."""
+
+import os
+import threading
+import weakref
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from truetally.background import Background
+from truetally.errors import Warnings
+from truetally.ledger.cursor import Cursor
+from truetally.ledger.lines import keep_rejected
+from truetally.ledger.writer import Writer, ledger_for
+from truetally_core.rows import FIELDS, MAX_COUNT, Rejection, Row, is_identifier, parse_row
+
+_encode = msgspec.json.Encoder().encode
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """Counts of rows. All but the last two are this client's own, in this process."""
+
+    # Written to the ledger; refused as invalid; lost because the disk would not take them.
+    recorded: int
+    invalid: int
+    unwritten: int
+    # The server's answers.
+    accepted: int
+    duplicate: int
+    conflict: int
+    rejected: int
+    # In the ledger and not yet shipped, whoever recorded them.
+    waiting: int
+    # Ever dropped unshipped because the ledger was over its disk limit.
+    dropped: int
+    last_error: str | None
+
+
+class Recorder:
+    def __init__(self, home: Path, url: str | None, key: str | None, max_bytes: int) -> None:
+        self.ledger = ledger_for(home, url, key)
+        self._url, self._key, self._max_bytes = url, key, max_bytes
+        self._writer = Writer(self.ledger, url)
+        self._closed = False
+        self._start_afresh()
+        self._writer.open()
+        self._running_background()
+        _recorders.add(self)
+
+    def _start_afresh(self) -> None:
+        self.warnings = Warnings()
+        self._recorded = self._invalid = self._unwritten = 0
+        self._background: Background | None = None
+        self._starting = threading.RLock()
+
+    def record(self, fields: dict[str, object]) -> str | None:
+        """Takes `fields` for its own. Gives the row's id once the row is in the ledger."""
+        try:
+            if fields.get("request_id") in (None, ""):
+                fields["request_id"] = os.urandom(16).hex()
+            if fields.get("ts") in (None, ""):
+                fields["ts"] = datetime.now(UTC)
+            try:
+                row: Row | Rejection = msgspec.convert(fields, Row)
+            except (ValueError, msgspec.ValidationError):
+                row = parse_row(fields)
+            if isinstance(row, Rejection):
+                self.refuse(row, fields)
+                return None
+            self._writer.append(_encode(row) + b"\n")
+        except Exception as error:
+            self._unwritten += 1
+            self.warnings.once(f"a row could not be written to {self.ledger.folder}: {error!r}")
+            return None
+        self._recorded += 1
+        if self._background is None:
+            with suppress(Exception):
+                self._running_background()
+        return row.request_id
+
+    def refuse(self, reason: Rejection, fields: Mapping[str, object]) -> None:
+        self._invalid += 1
+        self.warnings.once(f"a row was not recorded: {reason.field or 'it'} {reason.detail}")
+        # What is wrong with a row may be a prompt in the wrong place, so the faulty part is left.
+        sound = {n: fields[n] for n in FIELDS if n != reason.field and _is_plain(fields.get(n))}
+        with suppress(OSError, TypeError):
+            keep_rejected(self.ledger, reason, sound)
+
+    def flush(self, timeout_seconds: float) -> bool:
+        if self._closed or not self._url:
+            return not self.stats().waiting
+        return self._running_background().flush(timeout_seconds)
+
+    def close(self, timeout_seconds: float) -> None:
+        self._closed = True
+        if self._background:
+            self._background.close(timeout_seconds)
+        self._writer.close()
+
+    def __del__(self) -> None:
+        if self._background:
+            self._background.finish_soon()
+        self._writer.close()
+
+    def stats(self) -> Stats:
+        shipper = self._background and self._background.shipper
+        ledgers = shipper.ledgers() if shipper else [self.ledger]
+        outcomes = ("accepted", "duplicate", "conflict", "rejected")
+        return Stats(
+            recorded=self._recorded,
+            invalid=self._invalid,
+            unwritten=self._unwritten,
+            **{outcome: shipper.outcomes[outcome] if shipper else 0 for outcome in outcomes},
+            waiting=sum(Cursor(each).waiting_rows() for each in ledgers) if self._url else 0,
+            dropped=sum(each.rollup().unshipped_rows for each in ledgers),
+            last_error=self.warnings.latest,
+        )
+
+    def _running_background(self) -> Background:
+        with self._starting:
+            if self._background is None:
+                shipper = None
+                if self._url and self._key:
+                    # Only a client with a server pays for loading httpx.
+                    from truetally.shipper import Shipper
+
+                    shipper = Shipper(self.ledger, self._url, self._key, self.warnings)
+                self._background = Background(self.ledger, shipper, self._max_bytes, self.warnings)
+                if not self._closed:
+                    self._background.start()
+            return self._background
+
+    def restart_in_child(self) -> None:
+        """The thread starts with the child's first row, since most children record none."""
+        self._writer.restart_in_child()
+        self._start_afresh()
+
+
+def _is_plain(value: object) -> bool:
+    is_count = isinstance(value, int) and abs(value) <= MAX_COUNT
+    return is_count or isinstance(value, datetime) or is_identifier(value)
+
+
+_recorders: weakref.WeakSet[Recorder] = weakref.WeakSet()
+
+
+def _restart_in_child() -> None:
+    for recorder in _recorders:
+        recorder.restart_in_child()
+
+
+os.register_at_fork(after_in_child=_restart_in_child)

@@ -1,0 +1,1 @@
+"""Measure the requests that an Anthropic or OpenAI client makes."""

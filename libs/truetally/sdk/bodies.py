@@ -1,0 +1,85 @@
+"""A request's body: copying it as plain data, and comparing two with a tokenizer."""
+
+import base64
+import io
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
+from typing import Any
+
+from truetally.counting import TokenCounter, Vocabulary, compact_json
+from truetally.sdk.call import Baseline, Body
+
+_PROMPT_FIELDS = ("system", "instructions", "messages", "input")
+_SCHEMA_FIELDS = ("tools", "functions", "response_format", "text")
+_MEDIA_TYPES = (
+    "image",
+    "image_url",
+    "input_image",
+    "input_audio",
+    "document",
+    "file",
+    "input_file",
+)
+# These steer the provider and never reach the model.
+_UNSEEN_KEYS = ("type", "cache_control")
+_SCALARS = (str, int, float, type(None))
+
+
+def plain_copy(value: Any, *, strict: bool = False) -> Any:
+    """Dicts and lists all the way down. With `strict`, what no SDK can send is a `TypeError`."""
+    if isinstance(value, _SCALARS):
+        return value
+    if isinstance(value, Mapping):
+        given = ((k, v) for k, v in value.items() if type(v).__name__ not in ("Omit", "NotGiven"))
+        return {key: plain_copy(item, strict=strict) for key, item in given}
+    if hasattr(value, "model_dump"):
+        exclude = getattr(value, "__api_exclude__", None)
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=exclude)
+    if isinstance(value, io.IOBase):
+        # As the SDK would, but once: the probe and the call cannot both read an open file.
+        data = value.read()
+        return base64.b64encode(data.encode() if isinstance(data, str) else data).decode()
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        return [plain_copy(item, strict=strict) for item in value]
+    if strict and not isinstance(value, os.PathLike | date):
+        raise TypeError(f"{type(value).__name__} is not JSON")
+    return value
+
+
+def vocabulary_of(model: object) -> Vocabulary:
+    name = str(model)
+    is_older = name == "gpt-4" or name.startswith(("gpt-4-", "gpt-3.5", "gpt-35"))
+    return "cl100k_base" if is_older else "o200k_base"
+
+
+def counted_difference(original: Body, sent: Body, counter: TokenCounter) -> Baseline:
+    """Only what differs is counted, so a provider's own framing of the rest cancels out."""
+    copies = Counter(_parts(original))
+    copies.subtract(_parts(sent))
+    changed = {part: count for part, count in copies.items() if count}
+    if any(is_media for is_media, _ in changed):
+        # A tokenizer cannot tell what a picture or a document costs.
+        return Baseline("tokenizer")
+    extra = sum(count * counter.count(text) for (_, text), count in changed.items())
+    return Baseline(counter.method, extra_tokens=extra)
+
+
+def _parts(body: Body) -> Iterator[tuple[bool, str]]:
+    yield from _prompt_parts([body.get(name) for name in _PROMPT_FIELDS])
+    yield from ((False, compact_json(body[name])) for name in _SCHEMA_FIELDS if body.get(name))
+
+
+def _prompt_parts(value: object) -> Iterator[tuple[bool, str]]:
+    if isinstance(value, str):
+        yield False, value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _prompt_parts(item)
+    elif isinstance(value, dict):
+        seen = {key: item for key, item in value.items() if key not in _UNSEEN_KEYS}
+        if value.get("type") in _MEDIA_TYPES:
+            yield True, compact_json(seen)
+        else:
+            yield from _prompt_parts(list(seen.values()))

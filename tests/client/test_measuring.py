@@ -1,0 +1,168 @@
+import json
+import subprocess
+
+import pytest
+import tiktoken
+from hypothesis import given
+from hypothesis import strategies as st
+
+import truetally
+from tests.client.ledgers import booked, only_row, rejected_in, rows_in, run_python
+from tests.client.stand_ins import silent_port
+from truetally import counting
+from truetally_core.formats.provider_usage import billed_fields
+
+BEFORE, AFTER = "private" + " word" * 999, "private" + " word" * 99
+
+
+def buckets(usage):
+    names = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
+    return tuple(billed_fields(usage).get(f"billed_{name}_tokens", 0) for name in names)
+
+
+def test_anthropic_usage_leaves_the_cache_out_of_its_input():
+    from anthropic.types import Usage
+
+    usage = {
+        "input_tokens": 5,
+        "cache_read_input_tokens": 100,
+        "cache_creation_input_tokens": 30,
+        "cache_creation": {"ephemeral_1h_input_tokens": 20, "ephemeral_5m_input_tokens": 10},
+        "output_tokens": 9,
+    }
+    assert buckets(usage) == buckets(Usage(**usage)) == (5, 100, 30, 20, 9)
+
+
+@pytest.mark.parametrize(("prompt", "output"), [("prompt", "completion"), ("input", "output")])
+def test_openai_usage_has_its_cache_taken_out(prompt, output):
+    usage = {f"{prompt}_tokens": 17_903, f"{output}_tokens": 4}
+    details = {"cached_tokens": 17_817, "cache_write_tokens": 6}
+    assert buckets(usage | {f"{prompt}_tokens_details": details}) == (80, 17_817, 6, 0, 4)
+    for absent in (None, {}, {"cached_tokens": None}):
+        assert buckets(usage | {f"{prompt}_tokens_details": absent}) == (17_903, 0, 0, 0, 4)
+
+
+def test_gemini_usage_in_either_spelling():
+    camel = {"promptTokenCount": 100, "cachedContentTokenCount": 60, "toolUsePromptTokenCount": 5}
+    camel |= {"candidatesTokenCount": 7, "thoughtsTokenCount": 3}
+    snake = {"prompt_token_count": 100, "cached_content_token_count": 60}
+    snake |= {"tool_use_prompt_token_count": 5, "candidates_token_count": 10}
+    assert buckets(camel) == buckets(snake | {"thoughts_token_count": None}) == (45, 60, 0, 0, 10)
+
+
+def test_usage_with_no_baseline_is_a_hole(tally):
+    tally.record_usage({"input_tokens": 50}, model="m")
+    tally.record_usage({"input_tokens": 50}, counterfactual_input_tokens=80)
+    assert [booked(row).saving for row in rows_in(tally.folder)] == [None, 30]
+
+
+@pytest.mark.parametrize("usage", [None, {}, "usage", {"input_tokens": "many"}])
+def test_what_is_no_usage_block_is_refused_with_a_reason(tally, usage):
+    assert tally.record_usage(usage) is None
+    assert rows_in(tally.folder) == []
+    assert rejected_in(tally.folder)[0]["code"] == "not_measured"
+
+
+def test_a_reduction_keeps_counts_and_no_text(tally, home):
+    tally.record_reduction(BEFORE, AFTER, overhead="word word", agent="codex", channel="shell")
+    row = only_row(tally)
+    assert (row["tokens_before"], row["tokens_after"], row["overhead_tokens"]) == (1000, 100, 2)
+    assert (row["method"], booked(row).state, booked(row).cap) == ("tokenizer", "measured", 10_000)
+    assert not any(b"private" in path.read_bytes() for path in home.glob("*/*"))
+
+
+def test_files_count_as_their_text(tally, tmp_path):
+    (tmp_path / "a").write_text(BEFORE, "utf-8-sig")
+    (tmp_path / "b").write_text(AFTER)
+    tally.record_reduction([tmp_path / "a", tmp_path / "b"], AFTER.encode())
+    row = only_row(tally)
+    assert (row["tokens_before"], row["tokens_after"]) == (1100, 100)
+
+
+def test_a_baseline_that_cannot_be_read_is_a_hole(tally, tmp_path):
+    for before in (None, tmp_path, [BEFORE, tmp_path / "missing"]):
+        tally.record_reduction(before, AFTER)
+    assert [booked(row).state for row in rows_in(tally.folder)] == ["hole"] * 3
+
+
+def test_characters_over_four_make_an_estimate():
+    with truetally.Client(vocabulary=None) as tally:
+        tally.record_reduction("é" * 401, "x" * 40, method="tokenizer")
+        row = only_row(tally)
+    assert (row["tokens_before"], row["tokens_after"], booked(row).state) == (101, 10, "estimated")
+
+
+@pytest.mark.parametrize(
+    "text", ["<|endoftext|>", "\ud800", " " * 1_100_000, "a" * 300_000], ids=lambda t: ascii(t[:4])
+)
+def test_awkward_text_is_counted(tally, text):
+    tally.record_reduction(text, "")
+    assert only_row(tally)["tokens_before"] > 0
+
+
+@pytest.mark.parametrize("vocabulary", counting.VOCABULARIES)
+@given(lines=st.lists(st.text("aB1 \t\n\r'/.é字", max_size=6), max_size=30))
+def test_counting_in_pieces_changes_no_count(vocabulary, lines):
+    text = "a \nB".join(lines)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(counting, "PIECE_CHARACTERS", 16)
+        count = counting.tokenizer(vocabulary).count(text)
+    assert count == len(tiktoken.get_encoding(vocabulary).encode_ordinary(text))
+
+
+@pytest.mark.parametrize("hanging", [False, True], ids=["refused", "hanging"])
+def test_with_no_vocabulary_to_be_had_rows_are_marked_heuristic(home, tmp_path, hanging):
+    program = """
+        import truetally, truetally.counting
+        truetally.counting.LOAD_SECONDS = 1
+        truetally.Client().record_reduction("x" * 400, "x" * 40)
+        """
+    with silent_port(hanging=hanging) as proxy:
+        offline = {"https_proxy": proxy, "no_proxy": "127.0.0.1"}
+        run_python(program, TIKTOKEN_CACHE_DIR=str(tmp_path / "empty"), **offline)
+    [row] = rows_in(home / "local")
+    assert (row["method"], row["tokens_before"]) == ("heuristic", 100)
+
+
+@pytest.fixture
+def review(tmp_path):
+    """A real result for a small repository, the tool's own baseline, and its verified figures."""
+    repository = tmp_path / "repository"
+    subprocess.run(["git", "init", "-q", repository], check=True)
+    body = "".join(f"    total += {n} * private_value\n" for n in range(400))
+    (repository / "sums.py").write_text(f"def add(total, private_value):\n{body}    return total\n")
+    subprocess.run(["git", "-C", repository, "add", "."], check=True)
+    output = run_python(
+        """
+        import json, pathlib, sys
+        from code_review_graph.context_savings import estimate_file_tokens, verify_with_tiktoken
+        from code_review_graph.tools import build_or_update_graph, get_impact_radius
+        root, files = sys.argv[1], ["sums.py"]
+        build_or_update_graph(full_rebuild=True, repo_root=root, postprocess="none")
+        result = get_impact_radius(changed_files=files, repo_root=root)
+        baseline = estimate_file_tokens(pathlib.Path(root), files)
+        print(json.dumps([result, baseline, verify_with_tiktoken(root, files, result)]))
+        """,
+        repository,
+        HOME=str(tmp_path),
+    )
+    return json.loads(output)
+
+
+def test_a_code_review_graph_result_is_an_estimate(tally, review):
+    result, baseline, verified = review
+    tally.record_review_graph(result)
+    tally.record_review_graph(json.dumps(result, indent=2))
+    tally.record_review_graph(result, verified=verified)
+    assert tally.record_review_graph({"status": "ok"}) is None
+
+    rows = rows_in(tally.folder)
+    claimed = result["context_savings"]["saved_tokens"]
+    assert claimed > 0
+    assert [(row["method"], row["tokens_before"], booked(row).saving) for row in rows] == [
+        ("heuristic", baseline, claimed),
+        ("heuristic", baseline, claimed),
+        ("tokenizer", verified["verified_baseline"], verified["verified_saved"]),
+    ]
+    assert {booked(row).state for row in rows} == {"estimated"}
+    assert "sums.py" not in json.dumps(rows)

@@ -1,0 +1,310 @@
+import asyncio
+import gc
+import inspect
+import io
+import json
+from operator import attrgetter
+
+import anthropic
+import openai
+import pydantic
+import pytest
+
+import truetally
+from tests.client.ledgers import booked, only_row, rows_in, run_python
+from tests.client.stand_ins import CACHED_TOKENS, OUTPUT_TOKENS, Provider, serving
+
+PROMPT = "private" + " word" * 100
+MESSAGES = [{"role": "user", "content": PROMPT}]
+CLAUDE = {"model": "claude-sonnet-4-6", "max_tokens": 9, "messages": MESSAGES}
+CHAT = {"model": "gpt-5", "messages": MESSAGES}
+ANTHROPIC = (anthropic.Anthropic, anthropic.AsyncAnthropic)
+OPENAI = (openai.OpenAI, openai.AsyncOpenAI)
+APIS = {
+    "messages": (ANTHROPIC, CLAUDE | {"metadata": {"user_id": "dev-1"}}),
+    "beta.messages": (ANTHROPIC, CLAUDE | {"betas": ["some-beta"]}),
+    "responses": (OPENAI, {"model": "gpt-5", "input": MESSAGES, "max_output_tokens": 20}),
+    "chat.completions": (OPENAI, CHAT),
+}
+STYLES = ["plain", "stream", "helper", "raw", "raw stream", "streaming response"]
+
+each_api = pytest.mark.parametrize("api", APIS)
+sync_and_async = pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+
+
+def shorten(body):
+    """Takes out 60 of the 100 words, in place."""
+    message = (body.get("messages") or body["input"])[0]
+    message["content"] = message["content"].replace(" word", "", 60)
+    return body
+
+
+@pytest.fixture
+def provider():
+    provider = Provider()
+    with serving(provider) as provider.url:
+        yield provider
+        provider.probe_may_answer.set()
+
+
+@pytest.fixture
+def wrap(tally, provider):
+    def wrap(api="messages", edit=shorten, is_async=False, **options):
+        sdk = APIS[api][0][is_async](base_url=provider.url, api_key="test", max_retries=0)
+        return tally.wrap(sdk, edit, **options)
+
+    return wrap
+
+
+def use(client, api, style="plain"):
+    """Make one call as a user would, and read all of its answer."""
+    resource, request = attrgetter(api)(client), APIS[api][1]
+    if inspect.iscoroutinefunction(client.post):
+        return asyncio.run(use_async(resource, request, style))
+    if style == "helper":
+        with resource.stream(**request) as stream:
+            return list(stream)
+    if style == "streaming response":
+        with resource.with_streaming_response.create(**request) as response:
+            return b"".join(response.iter_bytes(7))
+    create = resource.with_raw_response.create if "raw" in style else resource.create
+    answer = create(**request, stream="stream" in style)
+    answer = answer.parse() if "raw" in style else answer
+    return list(answer) if "stream" in style else answer
+
+
+async def use_async(resource, request, style):
+    if style == "helper":
+        async with resource.stream(**request) as stream:
+            return [event async for event in stream]
+    if style == "streaming response":
+        async with resource.with_streaming_response.create(**request) as response:
+            return b"".join([chunk async for chunk in response.iter_bytes(7)])
+    create = resource.with_raw_response.create if "raw" in style else resource.create
+    answer = await create(**request, stream="stream" in style)
+    answer = answer.parse() if "raw" in style else answer
+    answer = await answer if inspect.isawaitable(answer) else answer
+    return [event async for event in answer] if "stream" in style else answer
+
+
+@each_api
+@sync_and_async
+@pytest.mark.parametrize("style", STYLES)
+def test_the_edited_request_is_sent_and_the_original_sized(
+    tally, provider, wrap, api, is_async, style, caplog
+):
+    answer = use(wrap(api, is_async=is_async, op="shorten"), api, style)
+
+    row = only_row(tally)
+    assert "hello" in str(answer)
+    assert row == {
+        "request_id": row["request_id"],
+        "ts": row["ts"],
+        "model": APIS[api][1]["model"],
+        "op": "shorten",
+        "method": "tokenizer" if api == "chat.completions" else "provider",
+        "counterfactual_input_tokens": 120,
+        "billed_input_tokens": 60 - CACHED_TOKENS,
+        "billed_cache_read_tokens": CACHED_TOKENS,
+        "billed_output_tokens": OUTPUT_TOKENS,
+    }
+    assert [json.dumps(call).count("word") for call in provider.calls] == [40]
+    assert MESSAGES == [{"role": "user", "content": PROMPT}]
+    assert not caplog.messages
+
+
+@sync_and_async
+def test_the_answer_does_not_wait_for_the_probe(tally, provider, wrap, is_async):
+    provider.probe_may_answer.clear()
+
+    async def main():
+        async with wrap(is_async=True) as client:
+            await client.messages.create(**CLAUDE)
+            assert rows_in(tally.folder) == []
+            provider.probe_may_answer.set()
+
+    if is_async:
+        asyncio.run(main())
+    else:
+        with wrap() as client:
+            client.messages.create(**CLAUDE)
+            assert not tally.flush(0.05)
+            provider.probe_may_answer.set()
+    assert booked(only_row(tally)).saving == 60
+
+
+def test_closing_records_a_call_whose_probe_hangs_as_a_hole(tally, provider, wrap):
+    provider.probe_may_answer.clear()
+    use(wrap(), "messages")
+    tally.close(0.05)
+    assert booked(only_row(tally)).state == "hole"
+
+
+def test_a_script_that_just_ends_keeps_its_row(home, provider):
+    run_python(
+        """
+        import sys, anthropic, truetally
+        sdk = anthropic.Anthropic(base_url=sys.argv[1], api_key="test")
+        claude = truetally.Client().wrap(sdk, lambda body: body)
+        claude.messages.create(model="m", max_tokens=9, messages=[])
+        """,
+        provider.url,
+    )
+    assert [row["billed_output_tokens"] for row in rows_in(home / "local")] == [OUTPUT_TOKENS]
+
+
+@sync_and_async
+@pytest.mark.parametrize("api", ["messages", "responses"])
+def test_a_failed_probe_is_a_hole(tally, provider, wrap, api, is_async):
+    provider.probe_status = 500
+    use(wrap(api, is_async=is_async), api)
+    row = only_row(tally)
+    assert (booked(row).state, row["billed_output_tokens"]) == ("hole", OUTPUT_TOKENS)
+
+
+def spoil_then_raise(body):
+    body["messages"].clear()
+    raise KeyError(PROMPT)
+
+
+@sync_and_async
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        (spoil_then_raise, "edit_error"),
+        (lambda body: None, "edit_invalid"),
+        (lambda body: body | {"system": object()}, "edit_invalid"),
+    ],
+)
+def test_a_faulty_edit_sends_the_original(tally, provider, wrap, is_async, edit, reason, caplog):
+    use(wrap(edit=edit, is_async=is_async), "messages")
+    row = only_row(tally)
+    assert provider.calls[0]["messages"] == MESSAGES
+    assert (row["fail_open"], row["fail_open_reason"], booked(row).saving) == (True, reason, 0)
+    assert "original request was sent" in caplog.text
+    assert "private" not in caplog.text
+
+
+@each_api
+@sync_and_async
+def test_a_provider_error_reaches_the_caller_and_saves_nothing(
+    tally, provider, wrap, api, is_async
+):
+    provider.call_status = 429
+    with pytest.raises((anthropic.RateLimitError, openai.RateLimitError)):
+        use(wrap(api, is_async=is_async), api)
+    booking = booked(only_row(tally))
+    assert (booking.state, booking.saving) == ("unanswered", None)
+
+
+@each_api
+@sync_and_async
+@pytest.mark.parametrize("fault", ["error", "cut"])
+def test_a_stream_that_fails_saves_nothing(tally, provider, wrap, api, is_async, fault):
+    provider.stream_fault = fault
+    with pytest.raises((anthropic.APIError, openai.APIError)):
+        use(wrap(api, is_async=is_async), api, "stream")
+    assert booked(only_row(tally)).state == "unanswered"
+
+
+@pytest.mark.parametrize("leave", ["close", "forget"])
+def test_a_stream_left_early_is_recorded_once(tally, wrap, leave):
+    stream = wrap().messages.create(**CLAUDE, stream=True)
+    next(stream)
+    if leave == "close":
+        stream.close()
+    del stream
+    gc.collect()
+    assert booked(only_row(tally)).saving == 60
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_chat_streams_show_the_usage_chunk_only_to_those_who_asked(tally, provider, wrap, asked):
+    provider.compress = True
+    options = {"stream_options": {"include_usage": True}} if asked else {}
+    chunks = wrap("chat.completions").chat.completions.create(**CHAT, stream=True, **options)
+    assert [len(chunk.choices) for chunk in chunks] == ([1, 1, 0] if asked else [1, 1])
+    assert only_row(tally)["billed_output_tokens"] == OUTPUT_TOKENS
+
+
+def test_an_answer_that_fails_to_parse_is_billed_all_the_same(tally, wrap):
+    class Verdict(pydantic.BaseModel):
+        fine: bool
+
+    with pytest.raises(pydantic.ValidationError):
+        wrap("chat.completions").chat.completions.parse(**CHAT, response_format=Verdict)
+    assert booked(only_row(tally)).saving == 60
+
+
+def test_an_edit_that_grows_the_request_is_a_loss(tally, wrap):
+    use(wrap(edit=lambda body: body | {"system": "word word word"}), "messages")
+    assert booked(only_row(tally)).saving == -3
+
+
+def test_a_tokenizer_does_not_guess_at_a_dropped_picture(tally, wrap):
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "QUJD" * 999}}
+    messages = [*MESSAGES, {"role": "user", "content": [picture]}]
+    client = wrap("chat.completions", lambda body: body | {"messages": MESSAGES})
+    client.chat.completions.create(model="gpt-5", messages=messages)
+    assert booked(only_row(tally)).state == "hole"
+
+
+def test_a_gateway_with_no_probe_can_use_the_tokenizer(tally, provider, wrap):
+    use(wrap(baseline="tokenizer"), "messages")
+    row = only_row(tally)
+    assert (row["method"], booked(row).saving, provider.probes) == ("tokenizer", 60, [])
+
+
+def test_the_edit_gets_plain_json_whatever_the_caller_passed(tally, provider, wrap):
+    seen = []
+    client = wrap(edit=lambda body: seen.append(json.dumps(body)) or body)
+    block = anthropic.types.TextBlock(type="text", text="word")
+    source = {"type": "base64", "media_type": "image/png", "data": io.BytesIO(b"ABC")}
+    content = [block, {"type": "image", "source": source}]
+    messages = ({"role": "user", "content": content} for _ in range(1))
+    client.messages.create(**CLAUDE | {"messages": messages}, extra_body={"system": "word"})
+
+    assert only_row(tally)["counterfactual_input_tokens"] == 22
+    assert provider.calls == [json.loads(seen[0])]
+    assert provider.calls[0]["messages"][0]["content"][1]["source"]["data"] == "QUJD"
+    assert provider.probes[0]["messages"] == provider.calls[0]["messages"]
+
+
+def test_the_probe_carries_the_call_s_beta_headers(tally, provider, wrap):
+    use(wrap("beta.messages"), "beta.messages")
+    assert tally.flush()
+    assert "some-beta" in provider.probe_headers[0]["anthropic-beta"]
+
+
+def test_an_async_client_takes_an_async_edit(tally, wrap):
+    async def edit(body):
+        await asyncio.sleep(0)
+        return shorten(body)
+
+    use(wrap(edit=edit, is_async=True), "messages")
+    assert booked(only_row(tally)).saving == 60
+    with pytest.raises(truetally.ConfigurationError, match="async client"):
+        wrap(edit=edit)
+
+
+@pytest.mark.parametrize("api", ["messages", "responses"])
+def test_copies_stay_measured_and_the_given_client_does_not(tally, provider, api):
+    sdk = APIS[api][0][0](base_url=provider.url, api_key="test")
+    use(sdk, api)
+    wrapped = tally.wrap(sdk, shorten)
+    use(wrapped.with_options(timeout=30), api)
+    use(sdk, api)
+    assert isinstance(wrapped, type(sdk))
+    assert booked(only_row(tally)).saving == 60
+
+
+def test_other_calls_pass_through(tally, wrap):
+    assert wrap().messages.count_tokens(model="m", messages=MESSAGES).input_tokens == 120
+    assert rows_in(tally.folder) == []
+
+
+def test_only_an_unwrapped_sdk_client_can_be_wrapped(tally, wrap):
+    with pytest.raises(truetally.ConfigurationError, match="anthropic or openai, not str"):
+        tally.wrap("client", shorten)
+    with pytest.raises(truetally.ConfigurationError, match="wrapped already"):
+        tally.wrap(wrap(), shorten)
