@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from truetally.shipper import Shipper
 
 INTERVAL_SECONDS = 1.0
-# Between tries while someone waits in `flush`.
+# Between tries while someone waits in `flush`, or another process has the ledger's lock.
 HURRIED_SECONDS = 0.1
 REFUSED_SECONDS = 60.0
 EXIT_SECONDS = 2.0
@@ -34,6 +34,7 @@ class Background:
         self._warnings = warnings
         self._changed = threading.Condition()
         self._rotating = threading.Lock()
+        self._abandoned = threading.Event()
         self._backoff: Iterator[float] | None = None
         # Rounds by number: the latest begun, ended, asked for, shipped in full, and refused.
         self._begun = self._ended = self._wanted = self._shipped = self._refused = 0
@@ -48,7 +49,7 @@ class Background:
         deadline = time.monotonic() + timeout_seconds
         with self._changed:
             first = self._begun + 1
-            while self._last_round is None:
+            while not self._is_closing():
                 self._wanted = self._begun + 1
                 self._changed.notify_all()
                 self._changed.wait_for(
@@ -66,8 +67,8 @@ class Background:
         if not self._thread.is_alive():
             return
         with self._changed:
-            if self._last_round is None:
-                self._last_round = self._wanted = self._begun + 1
+            if not self._is_closing():
+                self._last_round = self._begun + 1
                 self._changed.notify_all()
 
     def close(self, timeout_seconds: float) -> None:
@@ -75,6 +76,7 @@ class Background:
         self.finish_soon()
         if self._thread.is_alive():
             self._thread.join(max(0, timeout_seconds))
+        self._abandoned.set()
         if self.shipper:
             self.shipper.sender.stop()
         # Short-lived programs would never complete a rotation if leaving cut it off.
@@ -90,13 +92,17 @@ class Background:
             with self._changed:
                 self._ended = self._begun
                 self._changed.notify_all()
-                if self._changed.wait_for(lambda: self._last_round, imposed_seconds):
-                    if imposed_seconds:
-                        break
-                else:
-                    self._changed.wait_for(lambda: self._wanted > self._begun, pause_seconds)
+                if imposed_seconds and self._changed.wait_for(self._is_closing, imposed_seconds):
+                    break
+                self._changed.wait_for(self._is_hurried, pause_seconds)
         if self.shipper:
             self.shipper.sender.close()
+
+    def _is_closing(self) -> bool:
+        return self._last_round is not None
+
+    def _is_hurried(self) -> bool:
+        return self._wanted > self._begun or self._is_closing()
 
     def _ship(self) -> tuple[float, float]:
         """Gives the wait that the server asked for, and one after it that `flush` may cut short."""
@@ -107,8 +113,11 @@ class Background:
         from truetally.delivery import Refused, Unavailable, backoff_seconds
 
         try:
-            if self.shipper.ship():
-                self._shipped = self._begun
+            # Another process's round may have begun before our last rows, so wait for a turn.
+            while not self.shipper.ship():
+                if self._abandoned.wait(HURRIED_SECONDS):
+                    return 0, 0
+            self._shipped = self._begun
         except Refused as error:
             self._refused = self._begun
             self._warnings.once(f"{error}. Rows stay in the ledger; check the URL and the key.")
