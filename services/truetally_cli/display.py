@@ -134,8 +134,11 @@ def print_totals(totals: TotalsJson) -> None:
     for bucket in ("input", "cache read", "cache write", "output"):
         if tokens := totals[f"billed_{bucket.replace(' ', '_')}_tokens"]:
             lines.append((f"Billed {bucket}", number(tokens), ""))
-    width = max(len(figure) for _, figure, _ in lines)
-    print_fields((name, f"{figure:>{width}}  {note}".rstrip()) for name, figure, note in lines)
+    columns = Column(style="bold", no_wrap=True), Column(justify="right", no_wrap=True), Column()
+    table = Table.grid(*columns, padding=(0, 2))
+    for line in lines:
+        table.add_row(*line)
+    console().print(table)
 
 
 def print_breakdown(title: str, groups: Iterable[tuple[object, TotalsJson]]) -> None:

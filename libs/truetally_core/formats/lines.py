@@ -71,10 +71,10 @@ class LineParser:
 
     def _entries(self, line: bytes) -> tuple[Entry, ...]:
         # A power cut can leave zeros where a line was meant to be.
-        text = line.decode("utf-8-sig", "surrogateescape").strip("\0 \t\r\n")
-        if not text:
+        text = line.decode("utf-8-sig", "surrogateescape").strip("\0 ")
+        if not text.strip():
             return ()
-        if not text.startswith("{") and (entries := self._csv_entries(text)) is not None:
+        if not text.lstrip().startswith("{") and (entries := self._csv_entries(text)) is not None:
             return entries
         entry = self._json_entry(text)
         if entry in (TORN, NOT_JSON) and text.startswith("{"):
@@ -105,10 +105,10 @@ class LineParser:
 
     def _csv_entries(self, text: str) -> tuple[Entry, ...] | None:
         """None for a line that is no part of a CSV export. No cell of one spans lines."""
-        if "received_at" in text:
+        if "received_at" in text.lower():
             # Spreadsheets save with the separator of their locale.
             for separator in ",;\t":
-                columns = [name.strip() for name in _cells(text, separator)]
+                columns = [name.strip().lower() for name in _cells(text, separator)]
                 if export.is_export(columns):
                     self._note("CSV export", None)
                     self._csv = columns, separator

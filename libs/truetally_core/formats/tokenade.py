@@ -56,7 +56,8 @@ _READ_OP_PARTS = (
     "pack",
     "code-strip",
 )
-_TEXT_FIELDS = frozenset({"op", "filter", "source", "agent", "model", "sess", "class"})
+_TEXT_FIELDS = ("op", "filter", "source", "agent", "model", "sess", "class")
+_VALUE_FIELDS = ("ts", "before", "after", "deliverable", "estimated", "est", "rollup")
 _RULES = {
     "ts": "must be Unix seconds",
     **dict.fromkeys(("estimated", "est", "rollup"), "must be true or false"),
@@ -157,12 +158,16 @@ class TokenadeFile:
     def parse(self, entry: Mapping[str, Any]) -> Entry:
         if entry.get("rollup") is True:
             return ROLLUP
-        usable = {
-            name: value
-            for name, value in entry.items()
-            if name.isascii() and (isinstance(value, str) or name not in _TEXT_FIELDS)
-            if value not in (None, "") or name in ("before", "after")
+        usable: dict[str, object] = {
+            name: text for name in _TEXT_FIELDS if isinstance(text := entry.get(name), str)
         }
+        for name in _VALUE_FIELDS:
+            value = entry.get(name)
+            if value not in (None, "") or name in ("before", "after"):
+                # msgspec cannot look into a string that holds a lone surrogate.
+                usable[name] = (
+                    value.encode("ascii", "replace").decode() if isinstance(value, str) else value
+                )
         try:
             return self._row(msgspec.convert(usable, _Line, strict=False))
         except msgspec.ValidationError as error:
