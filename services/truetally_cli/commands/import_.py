@@ -16,6 +16,8 @@ from truetally_cli.ledgers.causes import Causes
 from truetally_cli.ledgers.reader import STDIN, LedgerReader, ledger_arguments
 from truetally_cli.ledgers.shipping import Shipment
 
+# A few thousand rows: enough to hide the round trip, and well inside the server's limits.
+BATCH_BYTES = 512 * 1024
 PATIENCE_SECONDS = 60
 POLL_SECONDS = 0.5
 
@@ -62,7 +64,7 @@ def _ship_once(shipment: Shipment, files: Sequence[Path], stdin_name: str | None
         task = progress.add_task("Shipping", total=sum(sizes) or None)
         done_bytes = 0
         for path, size in zip(files, sizes, strict=True):
-            with LedgerReader(path, stdin_name) as reader:
+            with LedgerReader(path, stdin_name, BATCH_BYTES) as reader:
                 for parsed in reader.read():
                     shipment.ship(reader.name, parsed)
                     completed = done_bytes + min(size, reader.position_bytes)
@@ -75,7 +77,9 @@ def _follow(shipment: Shipment, files: Sequence[Path], stdin_name: str | None) -
     # A service manager stops a follower with SIGTERM, which should end it as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack, _progress() as progress:
-        readers = [stack.enter_context(LedgerReader(path, stdin_name)) for path in files]
+        readers = [
+            stack.enter_context(LedgerReader(path, stdin_name, BATCH_BYTES)) for path in files
+        ]
         task = progress.add_task("Following", total=None)
         while True:
             for reader in readers:

@@ -16,7 +16,8 @@ from truetally_cli.errors import Exit, Failure
 from truetally_core.formats.lines import TORN, LineParser, Parsed, is_whole_json
 
 STDIN = Path("-")
-BLOCK_BYTES = 512 * 1024
+# Work on this machine is quickest in blocks that fit the processor's cache.
+BLOCK_BYTES = 128 * 1024
 MAX_LINE_BYTES = 1024 * 1024
 EXPECTED = (
     "Expected JSON Lines in UTF-8 (one row a line) from Truetally, parsec or Tokenade, "
@@ -40,7 +41,7 @@ def ledger_arguments(*, required: bool) -> Callable[[Callable[..., Any]], Callab
 
 def read_ledger(path: Path, stdin_name: str | None = None) -> Iterator[Parsed]:
     """Every line of a file, or of standard input for `-`. Raises `Failure` for any other kind."""
-    with LedgerReader(path, stdin_name) as reader:
+    with LedgerReader(path, stdin_name, BLOCK_BYTES) as reader:
         yield from reader.read()
 
 
@@ -49,10 +50,11 @@ def name_of(path: Path) -> str:
 
 
 class LedgerReader:
-    def __init__(self, path: Path, stdin_name: str | None = None) -> None:
+    def __init__(self, path: Path, stdin_name: str | None, block_bytes: int) -> None:
         self.name = name_of(path)
         self._path = path
         self._stdin_name = stdin_name
+        self._block_bytes = block_bytes
         with self._explained():
             self._open()
 
@@ -110,7 +112,7 @@ class LedgerReader:
         self._tail = self._landmark = b""
 
     def _whole_lines(self, read: Callable[[int], bytes]) -> Iterator[Parsed]:
-        while data := read(BLOCK_BYTES):
+        while data := read(self._block_bytes):
             self._landmark = (self._landmark + data[-_LANDMARK_BYTES:])[-_LANDMARK_BYTES:]
             block, ending, self._tail = (self._tail + data).rpartition(b"\n")
             if ending:

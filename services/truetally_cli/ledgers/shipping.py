@@ -74,7 +74,7 @@ class Shipment:
     def _add_problem(self, file: str, parsed: Parsed, problem: Problem) -> None:
         line = parsed.row_lines[problem.index]
         inherited = isinstance(parsed.rows[problem.index], InheritedModelRow)
-        if inherited and problem.outcome == "conflict" and problem.field in ("model", None):
+        if inherited and problem.outcome == "conflict" and problem.field == "model":
             skip = MODEL_ROTATED_AWAY
             self.causes.add(file, line, "skipped", skip.code, None, skip.detail)
         else:
