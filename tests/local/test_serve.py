@@ -48,9 +48,9 @@ def found_by_cli(server):
 
 
 def refusal(server):
-    """The one line that a server which did not start has printed."""
+    """The one line, log records aside, that a server which did not start has printed."""
     assert server.process.wait(120) not in (0, 1), server.output
-    [line] = server.output.splitlines()
+    [line] = (line for line in server.output.splitlines() if not line.startswith("{"))
     return line
 
 

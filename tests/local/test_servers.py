@@ -145,7 +145,7 @@ def test_the_folder_of_another_user_is_not_taken_over(tmp_path, monkeypatch):
 # Imports come before the change of user, who may not be allowed to read this Python.
 AS_ANOTHER_USER = """
 import asyncio, os, sys, pathlib, encodings.idna, encodings.ascii, concurrent.futures.thread
-import asyncpg, platformdirs.unix, rattler, redis
+import asyncpg, email.parser, platformdirs.unix, rattler, redis
 from truetally_server.local.stack import local_stack
 from truetally_server.settings import Settings
 given, uid = Settings(), int(sys.argv[1])

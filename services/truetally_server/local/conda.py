@@ -36,6 +36,7 @@ def installed(package: str, major: int | None = None) -> Path:
                 shutil.rmtree(prefix, ignore_errors=True)
                 asyncio.run(_install(spec, prefix))
                 finished.touch()
+                print(file=sys.stderr)  # The progress display leaves its last line open.
     except Exception as error:  # py-rattler's errors share no base class.
         reason = " ".join(str(error).split())
         raise StartupError(
