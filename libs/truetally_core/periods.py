@@ -34,13 +34,13 @@ class Calendar:
 
     def period_of(self, day: date) -> Period:
         month = day.year * 12 + day.month - 1
-        if day < self._anchor_in(month):
+        if day < self.anchor_in(month):
             month -= 1
-        return Period(self._anchor_in(month), self._anchor_in(month + 1))
+        return Period(self.anchor_in(month), self.anchor_in(month + 1))
 
     def period_at(self, seconds: float) -> Period:
         return self.period_of(self.day_at(seconds))
 
-    def _anchor_in(self, months_since_year_0: int) -> date:
+    def anchor_in(self, months_since_year_0: int) -> date:
         year, month = divmod(months_since_year_0, 12)
         return date(year, month + 1, min(self.anchor_day, monthrange(year, month + 1)[1]))

@@ -1,0 +1,1 @@
+"""The log of every change that an admin makes."""

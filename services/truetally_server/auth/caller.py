@@ -1,0 +1,86 @@
+"""The permission rules. Every route function takes a `Caller` and asks it for what it needs."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPBearer
+
+from truetally_server.auth.credentials import Credential, digest_of
+from truetally_server.errors import Problem, not_found
+from truetally_server.service import Service
+from truetally_server.teams.team import Team
+
+
+class Need(Enum):
+    """What an action needs. The value completes "This needs ..."."""
+
+    INGEST = "a team's key with the scope ingest"
+    # For what a key bound to a member may see too. Narrow it with `Caller.member_in_view`.
+    READ_OWN = "a key with the scope read or admin"
+    READ_TEAM = "a key with the scope read or admin that is not bound to a member"
+    ADMIN = "a key with the scope admin"
+    OPERATOR = "the operator token"
+    METRICS = "the metrics token or the operator token"
+
+
+_SCOPES_FOR = {
+    Need.INGEST: {"ingest"},
+    Need.READ_OWN: {"read", "admin", "operator"},
+    Need.READ_TEAM: {"read", "admin", "operator"},
+    Need.ADMIN: {"admin", "operator"},
+    Need.OPERATOR: {"operator"},
+    Need.METRICS: {"metrics", "operator"},
+}
+
+
+def forbidden(need: Need) -> Problem:
+    return Problem(403, "missing_scope", f"This needs {need.value}.")
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    service: Service
+    credential: Credential
+
+    def may(self, need: Need) -> bool:
+        if need is Need.READ_TEAM and self.credential.member is not None:
+            return False
+        return not self.credential.scopes.isdisjoint(_SCOPES_FOR[need])
+
+    def require(self, need: Need) -> None:
+        if not self.may(need):
+            raise forbidden(need)
+
+    def require_for(self, team: str, need: Need) -> None:
+        """Another team's resources do not exist, whatever the key's scopes."""
+        if self.credential.team not in (None, team):
+            raise not_found("team")
+        self.require(need)
+
+    async def team(self, name: str, need: Need) -> Team:
+        """The team as it is now, if the caller may act on it."""
+        self.require_for(name, need)
+        return await self.service.teams.named(name)
+
+    def member_in_view(self, asked_for: str | None = None) -> str | None:
+        """The member to narrow an answer to: a bound key's own, whether or not it asks."""
+        own = self.credential.member
+        if own is not None and asked_for not in (None, own):
+            raise Problem(403, "other_member", "This key is bound to another member.")
+        return own or asked_for
+
+
+class _Authenticate(HTTPBearer):
+    """One dependency both documents the scheme and resolves it: each costs every request."""
+
+    async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
+        scheme, _, key = request.headers.get("authorization", "").partition(" ")
+        has_key = scheme.lower() == "bearer" and key.strip()
+        digest = digest_of(key.strip().encode("latin-1")) if has_key else None
+        service: Service = request.app.state.service
+        return Caller(service, await service.keys.find(digest))
+
+
+Authenticated = Annotated[Caller, Depends(_Authenticate(scheme_name="key"))]

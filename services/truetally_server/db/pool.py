@@ -1,0 +1,150 @@
+"""Connections to Postgres. Every use has a deadline, and an outage surfaces as `Unavailable`."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, Self
+
+import asyncpg
+
+from truetally_server.errors import Unavailable
+from truetally_server.logs import log
+from truetally_server.settings import Settings
+
+if TYPE_CHECKING:
+    Connection = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+else:
+    Connection = asyncpg.pool.PoolConnectionProxy
+
+# For work that reads many rows, such as a rollup or a repair.
+LONG_TIMEOUT_SECONDS = 900
+OUTAGES = (
+    OSError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InvalidCatalogNameError,
+    asyncpg.ObjectNotInPrerequisiteStateError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.PostgresSystemError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.TransactionRollbackError,
+)
+# These are start-up parameters, which a pooler refuses.
+_SESSION = {
+    "jit": "off",
+    # A worker that froze or vanished in a transaction must not hold its teams' locks for ever.
+    "idle_in_transaction_session_timeout": "60s",
+}
+
+
+class Lock(IntEnum):
+    """Advisory locks. They last for a transaction, which is all that PgBouncer allows."""
+
+    MIGRATIONS = 0x7A11_0001
+    ROLLUP = 0x7A11_0002
+
+
+async def take_lock(connection: Connection, lock: Lock) -> None:
+    await connection.execute("SELECT pg_advisory_xact_lock($1)", lock.value)
+
+
+class Database:
+    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", timeout_seconds: float) -> None:
+        self._pool = pool
+        self._timeout_seconds = timeout_seconds
+        self._quiet_until = 0.0
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, settings: Settings, size: int, planner: Mapping[str, str] | None = None
+    ) -> AsyncIterator[Self]:
+        direct = not await _is_pooled(settings)
+        prepare = direct if settings.prepared_statements is None else settings.prepared_statements
+        pool = await asyncpg.create_pool(
+            settings.database_url,
+            min_size=0,
+            max_size=size,
+            init=_decode_json,
+            reset=_keep_session,
+            statement_cache_size=200 if prepare else 0,
+            max_cacheable_statement_size=0,
+            max_cached_statement_lifetime=60,
+            server_settings={"application_name": "truetally"}
+            | ({**_SESSION, **(planner or {})} if direct else {}),
+        )
+        try:
+            yield cls(pool, settings.database_timeout_seconds)
+        finally:
+            pool.terminate()
+
+    @asynccontextmanager
+    async def connection(self, timeout_seconds: float | None = None) -> AsyncIterator[Connection]:
+        """The deadline covers the whole block."""
+        try:
+            connection = await self._pool.acquire(timeout=self._timeout_seconds)
+            # Dropping the socket ends any wait. A cancel request would hang on a frozen server.
+            deadline = asyncio.get_running_loop().call_later(
+                timeout_seconds or self._timeout_seconds, _drop, connection
+            )
+            try:
+                yield connection
+            finally:
+                try:
+                    await self._pool.release(connection, timeout=self._timeout_seconds)
+                finally:
+                    deadline.cancel()
+        except asyncpg.DataError:
+            raise
+        except OUTAGES as error:
+            if time.monotonic() > self._quiet_until:
+                self._quiet_until = time.monotonic() + 10
+                log.warning("the database is unavailable", extra={"error": type(error).__name__})
+            raise Unavailable from error
+
+    @asynccontextmanager
+    async def transaction(self, timeout_seconds: float | None = None) -> AsyncIterator[Connection]:
+        async with self.connection(timeout_seconds) as connection, connection.transaction():
+            yield connection
+
+    async def fetch(self, query: str, *arguments: object) -> list[asyncpg.Record]:
+        async with self.connection() as connection:
+            return await connection.fetch(query, *arguments)
+
+    async def fetchval(self, query: str, *arguments: object) -> Any:
+        async with self.connection() as connection:
+            return await connection.fetchval(query, *arguments)
+
+
+def _drop(connection: Connection) -> None:
+    try:
+        connection.terminate()
+    except asyncpg.InterfaceError:
+        return  # It was lost already.
+
+
+async def _is_pooled(settings: Settings) -> bool:
+    """A pooler makes up the process id that it gives to clients."""
+    async with asyncio.timeout(settings.database_timeout_seconds):
+        connection = await asyncpg.connect(settings.database_url, statement_cache_size=0)
+        try:
+            backend: int = await connection.fetchval("SELECT pg_backend_pid()")
+            return backend != connection.get_server_pid()
+        finally:
+            await connection.close()
+
+
+async def _decode_json(connection: "asyncpg.Connection[asyncpg.Record]") -> None:
+    await connection.set_type_codec(
+        "jsonb", schema="pg_catalog", encoder=json.dumps, decoder=json.loads
+    )
+
+
+async def _keep_session(connection: "asyncpg.Connection[asyncpg.Record]") -> None:
+    """Nothing here changes session state, so the pool's round trip to reset it is saved."""

@@ -1,0 +1,35 @@
+"""Errors meant for people."""
+
+
+class StartupError(Exception):
+    """The service cannot start. The message says why and holds no secret."""
+
+
+class Problem(Exception):
+    """Becomes an RFC 9457 problem document. `code` is stable; `detail` is for people."""
+
+    def __init__(
+        self, status: int, code: str, detail: str, retry_after_seconds: int | None = None
+    ) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.code = code
+        self.detail = detail
+        self.retry_after_seconds = retry_after_seconds
+
+
+class Unavailable(Problem):
+    def __init__(
+        self,
+        code: str = "database_unavailable",
+        detail: str = "The database did not answer. Try again; sending a row twice is safe.",
+    ) -> None:
+        super().__init__(503, code, detail, retry_after_seconds=1)
+
+
+def not_found(thing: str) -> Problem:
+    return Problem(404, f"{thing.replace(' ', '_')}_not_found", f"There is no such {thing}.")
+
+
+def invalid(field: str, rule: str) -> Problem:
+    return Problem(422, "invalid_request", f"{field}: {rule}")

@@ -1,0 +1,26 @@
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from pydantic import BaseModel
+
+router = APIRouter(tags=["operations"])
+
+READY_TIMEOUT_SECONDS = 2
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+@router.get("/healthz")
+async def check_liveness() -> Health:
+    """The process is up. Needs no key."""
+    return Health()
+
+
+@router.get("/readyz")
+async def check_readiness(request: Request) -> Health:
+    """Postgres answers. Needs no key."""
+    async with request.app.state.service.database.connection(READY_TIMEOUT_SECONDS) as connection:
+        await connection.execute("SELECT 1")
+    return Health()

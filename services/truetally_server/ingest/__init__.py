@@ -1,0 +1,1 @@
+"""The write path: from a request body to committed rows and totals."""

@@ -1,0 +1,68 @@
+"""`POST /v1/events` and `POST /ledger`, as plain ASGI: FastAPI would double their cost."""
+
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+from starlette.types import Send
+
+from truetally_core.bodies import MAX_BODY_BYTES, UnreadableBody, decode_rows, decode_with
+from truetally_core.formats.parsec import parse_parsec
+from truetally_core.rows import Rejection, Row
+from truetally_server.auth.caller import Need, forbidden
+from truetally_server.auth.credentials import Credential
+from truetally_server.errors import Problem
+from truetally_server.ingest.pipeline import ingest_rows
+from truetally_server.ingest.report import Report
+from truetally_server.metrics.process import count_outcomes
+from truetally_server.service import Service
+from truetally_server.web.bodies import GZIP_MAGIC, gunzip
+
+ENDPOINTS: dict[str, Callable[[bytes], list[Row] | list[Row | Rejection]]] = {
+    "/v1/events": decode_rows,
+    "/ledger": partial(decode_with, parse_parsec),
+}
+
+_BODY_STATUSES = {"invalid_json": 400, "empty_body": 422}
+_JSON = (b"content-type", b"application/json")
+_encode = msgspec.json.Encoder().encode
+
+
+async def answer_ingest(
+    service: Service, credential: Credential, path: str, body: bytes, send: Send
+) -> int:
+    try:
+        report = await _ingest(service, credential, path, body)
+    except Problem as problem:
+        if credential.team_id and problem.status < 500:
+            await service.problems.note_refusal(credential, problem)
+        raise
+    if report.problems:
+        await service.problems.note_rows(credential, report.problems)
+    # The service's own teams have names that the API cannot create.
+    if not (credential.team or "").startswith("_"):
+        count_outcomes(report.accepted, report.duplicate, report.conflict, report.rejected)
+    status = report.status
+    if path == "/ledger" and status == 200 and report.accepted + report.duplicate == 1:
+        status, answer = 201, b'{"accepted":true}'
+    else:
+        answer = _encode(report)
+    headers = [_JSON, (b"content-length", b"%d" % len(answer))]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": answer})
+    return status
+
+
+async def _ingest(service: Service, credential: Credential, path: str, body: bytes) -> Report:
+    if "ingest" not in credential.scopes:
+        raise forbidden(Need.INGEST)
+    if body.startswith(GZIP_MAGIC):
+        body = gunzip(body, MAX_BODY_BYTES)
+    try:
+        rows = ENDPOINTS[path](body)
+    except UnreadableBody as error:
+        raise Problem(_BODY_STATUSES.get(error.code, 413), error.code, str(error)) from None
+    service.writer.check_room(len(rows))
+    if confirmation := service.rate_limiter.admit(credential.id, len(rows)):
+        await confirmation
+    return await ingest_rows(service, credential, rows)

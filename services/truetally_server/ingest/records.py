@@ -1,0 +1,120 @@
+"""Book a request's rows for one team, as records ready to be stored."""
+
+from typing import Any
+
+import msgspec
+
+from truetally_core.accounting import book
+from truetally_core.prices import SLOT_SECONDS
+from truetally_core.rows import CONTENT_FIELDS, Rejection, Row, content, unix_seconds
+from truetally_server.teams.team import Team
+from truetally_server.totals.thresholds import Watch, watches_for
+
+MAX_CLOCK_ERROR_SECONDS = 24 * 3600
+
+# `member_id` and the content decide between a duplicate and a conflict.
+COMPARED_COLUMNS = ("team_id", "request_id", "member_id", *CONTENT_FIELDS)
+BOOKED_COLUMNS = (
+    *("ts", "day", "period", "state", "saving", "implausible", "overhead", "approximate"),
+    *("cap", "rates", "cost_nanos", "saved_nanos"),
+)
+# Values for `COMPARED_COLUMNS` and then `BOOKED_COLUMNS`. A plain tuple is the cheapest to build.
+Record = tuple[Any, ...]
+
+
+class Batch(msgspec.Struct, gc=False):
+    team: Team
+    records: list[Record]
+    # By the row's index in the request. The other rows are in `records`, in order.
+    rejections: dict[int, Rejection]
+    watches: set[Watch]
+
+
+class UnknownMembers(Exception):
+    """These need ids before the rows can be booked."""
+
+    def __init__(self, names: set[str]) -> None:
+        self.names = names
+
+
+def book_batch(
+    team: Team,
+    key_member: str | None,
+    rows: list[Row] | list[Row | Rejection],
+    now: float,
+    retention_days: int,
+) -> Batch:
+    oldest = now - retention_days * 86_400
+    if team.purged_before is not None:
+        oldest = max(oldest, team.calendar.midnight(team.purged_before).timestamp())
+    team_id, member_ids, find_price = team.id, team.member_ids, team.find_price
+    records: list[Record] = []
+    rejections: dict[int, Rejection] = {}
+    watches: set[Watch] = set()
+    unknown: set[str] = set()
+    span = team.last_span
+    watched_period, watched_member = -1, None
+    for index, row in enumerate(rows):
+        if isinstance(row, Rejection):
+            rejections[index] = row
+            continue
+        seconds = now if row.ts is None else unix_seconds(row.ts)
+        member = row.member or key_member
+        if not oldest <= seconds <= now + MAX_CLOCK_ERROR_SECONDS or (
+            key_member and member != key_member
+        ):
+            rejections[index] = _rejection(row, seconds, oldest, now)
+            continue
+        member_id = None
+        if member is not None and (member_id := member_ids.get(member)) is None:
+            unknown.add(member)
+            continue
+        if seconds > now:
+            seconds = now
+        if not span.start <= seconds < span.end:
+            span = team.span_at(seconds)
+        if span.period != watched_period or member_id != watched_member:
+            watched_period, watched_member = span.period, member_id
+            watches.update(watches_for(team, span.period, member_id))
+        booking = book(row, find_price(row.model, seconds // SLOT_SECONDS))
+        records.append(
+            (team_id, row.request_id, member_id)  # noqa: RUF005 (unpacking is slower)
+            + content(row)
+            + (
+                seconds,
+                span.day,
+                span.period,
+                booking.state,
+                booking.saving,
+                booking.implausible,
+                booking.overhead or None,
+                booking.approximate or None,
+                booking.cap,
+                booking.rates,
+                booking.cost_nanos,
+                booking.saved_nanos,
+            )
+        )
+    if unknown:
+        raise UnknownMembers(unknown)
+    return Batch(team, records, rejections, watches)
+
+
+def differing_field(record: Record, stored: Record) -> str | None:
+    """The first field that makes a repeated id a conflict, or None for a duplicate."""
+    if record[2] and stored[2] and record[2] != stored[2]:
+        return "member"
+    end = len(COMPARED_COLUMNS)
+    if record[3:end] == stored[3:end]:
+        return None
+    return next(COMPARED_COLUMNS[n] for n in range(3, end) if record[n] != stored[n])
+
+
+def _rejection(row: Row, seconds: float, oldest: float, now: float) -> Rejection:
+    if seconds < oldest:
+        cause = ("too_old", "ts", "is older than the server keeps rows")
+    elif seconds > now + MAX_CLOCK_ERROR_SECONDS:
+        cause = ("in_the_future", "ts", "is over 24 hours ahead; check the sender's clock")
+    else:
+        cause = ("other_member", "member", "is not the member that this key is bound to")
+    return Rejection(*cause, row.request_id)

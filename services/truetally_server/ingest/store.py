@@ -1,0 +1,122 @@
+"""The write path's two statements: find rows already stored, and store new ones."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from truetally_core.rows import COUNT_FIELDS
+from truetally_server.db.pool import Connection
+from truetally_server.ingest.records import BOOKED_COLUMNS, COMPARED_COLUMNS, Record
+from truetally_server.teams.team import WHOLE_TEAM
+from truetally_server.totals.sql import COLUMNS, SUM_ROWS, SUM_TALLIES, add_excluded
+from truetally_server.totals.thresholds import Watch, insert_crossings, watch_arguments
+
+LATE_SECONDS = 15 * 60
+# Planning the statement costs more than running it, and a plan made for an empty table must last.
+PLANNER = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "work_mem": "32MB"}
+
+_RECORD_COLUMNS = (*COMPARED_COLUMNS, *BOOKED_COLUMNS)
+_FLAGS = ("estimated", "fail_open", "implausible")
+_TYPES = {
+    **dict.fromkeys(_RECORD_COLUMNS, "text"),
+    **dict.fromkeys(("team_id", "day", "period", *COUNT_FIELDS), "int"),
+    **dict.fromkeys(("saving", "overhead", "approximate", "cap"), "int"),
+    **dict.fromkeys(("member_id", "cost_nanos", "saved_nanos"), "bigint"),
+    **dict.fromkeys(_FLAGS, "bool"),
+    "ts": "float8",
+}
+_BLANKS = [False if name in _FLAGS else None for name in _RECORD_COLUMNS]
+_DECODED = {
+    **dict.fromkeys(_RECORD_COLUMNS, "{}"),
+    **dict.fromkeys(_FLAGS, "{} IS TRUE"),
+    **dict.fromkeys(("day", "period"), "date '1970-01-01' + {}"),
+    "ts": "to_timestamp({})",
+}
+_UNNESTED = ", ".join(
+    f"unnest(${n}::{_TYPES[name]}[]) AS {name}" for n, name in enumerate(_RECORD_COLUMNS, start=4)
+)
+_INCOMING = ", ".join(f"{_DECODED[name].format(name)} AS {name}" for name in _RECORD_COLUMNS)
+_STORED = ", ".join(name for name in _RECORD_COLUMNS if name != "period")
+_COUNTERS = {
+    **{
+        f"{state}_{arrival}": f"sum({state}_rows) FILTER (WHERE {condition})"
+        for state in ("measured", "hole", "unanswered", "estimated", "fail_open")
+        for arrival, condition in (("live", "NOT late"), ("late", "late"))
+    },
+    **{
+        f"{kind}_live": f"sum({kind}_rows) FILTER (WHERE NOT late)"
+        for kind in ("saving", "implausible", "unpriced")
+    },
+}
+
+# One statement is one transaction and one round trip, so no lock waits on this process.
+# `stamped` locks the teams in order and drops any whose version has moved on; the rest joins it.
+_WRITE = f"""
+WITH incoming AS MATERIALIZED (
+    SELECT {_INCOMING} FROM (SELECT {_UNNESTED}) sent
+), cells AS MATERIALIZED (
+    SELECT team_id, period, member_id, ts < to_timestamp($3::float8 - {LATE_SECONDS}) AS late,
+           min(day) AS first_day, max(day) AS last_day,
+           count(*) FILTER (WHERE saving > 0 AND NOT estimated) AS saving_rows, {SUM_ROWS}
+    FROM incoming GROUP BY team_id, period, member_id, late
+), stamped AS (
+    INSERT INTO team_state AS t
+        (team_id, version, unrolled_from, unrolled_to, last_row_at, {", ".join(_COUNTERS)})
+    SELECT team_id, ($2::bigint[])[array_position($1::int[], team_id)],
+           min(first_day), max(last_day), to_timestamp($3),
+           {", ".join(f"coalesce({total}, 0)" for total in _COUNTERS.values())}
+    FROM cells GROUP BY team_id ORDER BY team_id
+    ON CONFLICT (team_id) DO UPDATE SET
+        last_commit = t.last_commit + 1,
+        unrolled_from = least(t.unrolled_from, excluded.unrolled_from),
+        unrolled_to = greatest(t.unrolled_to, excluded.unrolled_to),
+        last_row_at = greatest(t.last_row_at, excluded.last_row_at),
+        {add_excluded(_COUNTERS)}
+    WHERE t.version = excluded.version
+    RETURNING team_id, last_commit
+), stored AS (
+    INSERT INTO usage_rows (commit_number, received_at, {_STORED})
+    SELECT last_commit, to_timestamp($3), {_STORED} FROM incoming JOIN stamped USING (team_id)
+), totals AS (
+    INSERT INTO period_totals AS t (team_id, period, member_id, {COLUMNS})
+    SELECT team_id, period, coalesce(member_id, {WHOLE_TEAM}), {SUM_TALLIES}
+    FROM cells JOIN stamped USING (team_id)
+    GROUP BY team_id, period, ROLLUP (member_id)
+    HAVING member_id IS NOT NULL OR grouping(member_id) = 1
+    ON CONFLICT (team_id, period, member_id) DO UPDATE SET {add_excluded()}
+    RETURNING *
+), crossings AS (
+    {insert_crossings("totals", 4 + len(_RECORD_COLUMNS))}
+)
+SELECT array_agg(team_id) FROM stamped
+"""
+_FIND = f"""
+SELECT {", ".join(f"r.{name}" for name in COMPARED_COLUMNS)}
+FROM unnest($1::int[], $2::text[]) AS wanted (team_id, request_id)
+JOIN usage_rows r ON r.team_id = wanted.team_id AND r.request_id = wanted.request_id
+"""
+
+
+async def find_stored(
+    connection: Connection, records: Sequence[Record]
+) -> dict[tuple[int, str], Record]:
+    """The `COMPARED_COLUMNS` of the rows that already have these ids."""
+    found = await connection.fetch(_FIND, [r[0] for r in records], [r[1] for r in records])
+    return {row[:2]: row for row in map(tuple, found)}
+
+
+async def store(
+    connection: Connection,
+    records: Sequence[Record],
+    versions: Mapping[int, int],
+    watches: Collection[Watch],
+    now: float,
+) -> set[int]:
+    """Commit new rows with their totals. Returns the teams whose version still held."""
+    # A column that no row uses is not sent: `unnest` pads it with nulls.
+    columns = [
+        None if column[0] is blank and column.count(blank) == len(column) else column
+        for column, blank in zip(zip(*records, strict=True), _BLANKS, strict=True)
+    ]
+    written = await connection.fetchval(
+        _WRITE, list(versions), list(versions.values()), now, *columns, *watch_arguments(watches)
+    )
+    return set(written or ())

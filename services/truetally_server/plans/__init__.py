@@ -1,0 +1,1 @@
+"""Plans: what a team's quota counts and allows."""

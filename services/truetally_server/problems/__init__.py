@@ -1,0 +1,1 @@
+"""Recent rejections and conflicts, for admins whose senders never read an answer."""

@@ -1,0 +1,1 @@
+"""Where teams stand against their limits."""

@@ -1,0 +1,118 @@
+"""Run the service under uvicorn, in this process or in several workers."""
+
+import asyncio
+import logging.config
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from http.client import HTTPConnection, HTTPException
+from tempfile import TemporaryDirectory
+
+import uvicorn
+from redis.asyncio.connection import parse_url
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from truetally_server.db.preflight import prepare_database
+from truetally_server.errors import StartupError
+from truetally_server.logs import LOGGING, log
+from truetally_server.settings import Settings
+
+DRAIN_SECONDS = 25
+_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def run(
+    settings: Settings, *, host: str, port: int, workers: int, on_ready: Callable[[str], None]
+) -> None:
+    """Returns once SIGTERM or SIGINT has drained the service."""
+    logging.config.dictConfig(LOGGING)
+    _check_redis_url(settings.redis_url)
+    with _listen(host, port) as listener:
+        asyncio.run(prepare_database(settings))
+        config = uvicorn.Config(
+            partial(_create_app, settings),
+            factory=True,
+            workers=workers,
+            loop="uvloop",
+            http="httptools",
+            ws="none",
+            lifespan="on",
+            log_config=LOGGING,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            # Longer than load balancers keep an idle connection, so they never reuse a closed one.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+            timeout_worker_healthcheck=30,
+        )
+        stopped = threading.Event()
+        address = (_LOOPBACK.get(host, host), listener.getsockname()[1])
+        threading.Thread(target=_announce, args=(*address, on_ready, stopped), daemon=True).start()
+        # uvicorn raises the signal again after draining; the caller still has cleaning up to do.
+        handlers = {s: signal.signal(s, lambda *_: None) for s in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            _serve(config, listener)
+        finally:
+            stopped.set()
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+
+def _serve(config: uvicorn.Config, listener: socket.socket) -> None:
+    if config.workers == 1:
+        server = uvicorn.Server(config)
+        server.run([listener])
+        if not server.started:
+            raise StartupError("The service failed to start; the log above says why.")
+        return
+    with TemporaryDirectory(prefix="truetally-metrics-") as folder:
+        # prometheus-client reads this on import, in each worker.
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        Multiprocess(config, [listener]).run()
+
+
+def _create_app(settings: Settings) -> ASGIApp:
+    # Imported here so that a supervising process stays small.
+    from truetally_server.app import create_app
+
+    return create_app(settings)
+
+
+def _check_redis_url(url: str | None) -> None:
+    if url is None:
+        log.warning("no Redis is set: each worker limits rates alone, and holds are not kept")
+        return
+    try:
+        parse_url(url)
+    except ValueError:
+        raise StartupError("TRUETALLY_REDIS_URL is not a valid redis:// URL.") from None
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
+        advice = "Choose another --host or --port."
+        raise StartupError(f"Cannot listen on {host}:{port}: {reason}. {advice}") from None
+
+
+def _announce(
+    host: str, port: int, on_ready: Callable[[str], None], stopped: threading.Event
+) -> None:
+    while not stopped.wait(0.05):
+        probe = HTTPConnection(host, port, timeout=30)
+        with suppress(OSError, HTTPException):
+            probe.request("GET", "/readyz", headers={"Connection": "close"})
+            if probe.getresponse().status == 200:
+                break
+    else:
+        return
+    on_ready(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")

@@ -1,0 +1,54 @@
+"""Periodic work."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from truetally_server.errors import Unavailable
+from truetally_server.logs import log
+from truetally_server.metrics.process import DEGRADED
+from truetally_server.service import Service
+
+_CLAIM = """
+INSERT INTO job_runs (name, due_at) VALUES ($1, now() + make_interval(secs => $2))
+ON CONFLICT (name) DO UPDATE SET due_at = excluded.due_at WHERE job_runs.due_at <= now()
+RETURNING true
+"""
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run may outlast its interval or be killed, so it must be safe to overlap and to repeat."""
+
+    run: Callable[[Service], Awaitable[object]]
+    every_seconds: float
+    # Otherwise Postgres elects one worker of the fleet for each interval.
+    in_every_worker: bool = False
+
+
+@asynccontextmanager
+async def running(service: Service, jobs: Iterable[Job]) -> AsyncIterator[None]:
+    tasks = [asyncio.create_task(_repeat(service, job)) for job in jobs]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=2)
+
+
+async def _repeat(service: Service, job: Job) -> None:
+    name = job.run.__name__
+    while True:
+        try:
+            if job.in_every_worker or await service.database.fetchval(
+                _CLAIM, name, job.every_seconds
+            ):
+                await job.run(service)
+        except Unavailable:
+            pass  # The pool has logged it, and the next run makes up for this one.
+        except Exception:
+            DEGRADED.labels("jobs").inc()
+            log.exception("a job failed", extra={"job": name})
+        await asyncio.sleep(min(job.every_seconds, 60))

@@ -1,0 +1,64 @@
+"""One worker's connections, caches and queues."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from truetally_server.auth.credentials import KeyRing
+from truetally_server.db.pool import Database
+from truetally_server.ingest.rate_limit import RateLimiter
+from truetally_server.ingest.store import PLANNER
+from truetally_server.ingest.writer import MAX_FLUSHES, Writer
+from truetally_server.problems.store import ProblemLog
+from truetally_server.settings import Settings
+from truetally_server.shared_redis import SharedRedis
+from truetally_server.teams.directory import Directory
+
+
+@dataclass(frozen=True, slots=True)
+class Service:
+    settings: Settings
+    # Unix seconds. Whatever decides a period, an age or a deadline reads this one clock.
+    clock: Callable[[], float]
+    database: Database
+    redis: SharedRedis
+    keys: KeyRing
+    teams: Directory
+    rate_limiter: RateLimiter
+    writer: Writer
+    problems: ProblemLog
+
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(self.clock(), UTC)
+
+
+@asynccontextmanager
+async def open_service(
+    settings: Settings, clock: Callable[[], float] = time.time
+) -> AsyncIterator[Service]:
+    async with AsyncExitStack() as stack:
+        database = await stack.enter_async_context(
+            Database.open(settings, settings.database_connections)
+        )
+        # The write path has its own connections, so no report can starve it: one for each flush,
+        # and one each for its lookups of keys, teams and members and for the problem log.
+        write_path = await stack.enter_async_context(
+            Database.open(settings, MAX_FLUSHES + 4, PLANNER)
+        )
+        redis = SharedRedis(settings.redis_url)
+        stack.push_async_callback(redis.close)
+        writer = Writer(write_path, settings.queue_rows, clock)
+        stack.push_async_callback(writer.drain)
+        yield Service(
+            settings=settings,
+            clock=clock,
+            database=database,
+            redis=redis,
+            keys=KeyRing(write_path, settings),
+            teams=Directory(write_path),
+            rate_limiter=RateLimiter(redis, settings.rate_limit_rows_per_minute),
+            writer=writer,
+            problems=ProblemLog(write_path),
+        )

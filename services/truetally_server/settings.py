@@ -1,0 +1,29 @@
+"""The server's settings, from `TRUETALLY_*` variables."""
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TRUETALLY_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    database_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
+    operator_token: str | None = Field(None, repr=False)
+    metrics_token: str | None = Field(None, repr=False)
+    signing_key: str | None = Field(None, repr=False)
+
+    rate_limit_rows_per_minute: int = Field(1_000_000, ge=1)
+    retention_days: int = Field(400, ge=1, le=36_500)
+    close_grace_hours: float = Field(72, ge=0, le=8760)
+    # For each worker. Rows past it are answered with 503.
+    queue_rows: int = Field(30_000, ge=1)
+    database_connections: int = Field(8, ge=2)
+    database_timeout_seconds: float = Field(10, gt=0)
+    # Unset, they are used unless a pooler such as PgBouncer is found in front of Postgres.
+    prepared_statements: bool | None = None
+    request_timeout_seconds: float = Field(30, gt=0)
+    webhooks_allow_private: bool = False
+    metrics_max_teams: int = Field(10_000, ge=0)

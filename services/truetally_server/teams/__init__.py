@@ -1,0 +1,1 @@
+"""Teams, their terms, members and top-ups."""

@@ -1,0 +1,94 @@
+"""Change teams under their locks. Raising a team's version makes every worker reload it."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from datetime import date, datetime
+
+from truetally_core.money import NANOS_PER_USD
+from truetally_core.periods import Calendar
+from truetally_server.db.pool import Connection
+from truetally_server.errors import not_found
+from truetally_server.service import Service
+from truetally_server.teams.directory import fetch_teams
+from truetally_server.teams.team import Team
+from truetally_server.totals.thresholds import announce_crossings
+
+# Terms from this date on also cover the periods before a team's creation.
+ALWAYS = date(1900, 1, 1)
+
+# An upsert, unlike an update, locks its rows in the order given: the order that ingest uses.
+_RAISE_VERSIONS = """
+INSERT INTO team_state AS s (team_id) SELECT id FROM unnest($1::int[]) AS id ORDER BY id
+ON CONFLICT (team_id) DO UPDATE SET version = s.version + 1
+"""
+_COPY_TERMS = f"""
+INSERT INTO team_terms (team_id, since, plan, seats, meter, enforcement, thresholds,
+                        included_units, per_seat_units, member_cap_units)
+SELECT t.id, changed.since, t.plan, t.seats, coalesce(p.meter, 'saved_tokens'),
+       coalesce(p.enforcement, 'soft'), coalesce(p.thresholds, '{{80,100}}'),
+       trunc(p.included * unit), trunc(p.per_seat * unit), trunc(p.member_cap * unit)
+FROM unnest($1::int[], $2::date[]) AS changed (id, since)
+JOIN teams t USING (id)
+LEFT JOIN plans p ON p.name = t.plan,
+LATERAL (SELECT CASE p.meter WHEN 'cost_usd' THEN {NANOS_PER_USD} ELSE 1 END) AS units (unit)
+ON CONFLICT (team_id, since) DO UPDATE SET
+    plan = excluded.plan, seats = excluded.seats, meter = excluded.meter,
+    enforcement = excluded.enforcement, thresholds = excluded.thresholds,
+    included_units = excluded.included_units, per_seat_units = excluded.per_seat_units,
+    member_cap_units = excluded.member_cap_units
+"""
+_CREATE = """
+INSERT INTO teams (name, plan, seats, timezone, anchor_day, created_at, internal)
+VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (name) DO NOTHING RETURNING id
+"""
+
+
+async def lock_teams(connection: Connection, team_ids: Collection[int]) -> None:
+    """Ingest for these teams waits until the transaction ends, so keep it short."""
+    await connection.execute(_RAISE_VERSIONS, list(team_ids))
+
+
+async def lock_team(connection: Connection, team_id: int) -> Team:
+    await lock_teams(connection, [team_id])
+    team = (await fetch_teams(connection, [team_id])).get(team_id)
+    if team is None:
+        raise not_found("team")
+    return team
+
+
+@asynccontextmanager
+async def changing(service: Service, team: Team) -> AsyncIterator[tuple[Connection, Team]]:
+    """A transaction that holds the team's lock, and the team as it is under that lock."""
+    async with service.database.transaction() as connection:
+        yield connection, await lock_team(connection, team.id)
+
+
+async def create_team(
+    connection: Connection,
+    name: str,
+    calendar: Calendar,
+    now: datetime,
+    *,
+    plan: str | None = None,
+    seats: int = 1,
+    internal: bool = False,
+) -> int | None:
+    """The new team's id, or None if the name is taken."""
+    team_id: int | None = await connection.fetchval(
+        _CREATE, name, plan, seats, calendar.timezone, calendar.anchor_day, now, internal
+    )
+    if team_id is not None:
+        await lock_teams(connection, [team_id])
+        await connection.execute(_COPY_TERMS, [team_id], [ALWAYS])
+    return team_id
+
+
+async def renew_terms(connection: Connection, team_ids: Collection[int], seconds: float) -> None:
+    """Apply these locked teams' plans and seats from their current periods on."""
+    teams = (await fetch_teams(connection, team_ids)).values()
+    periods = [team.calendar.period_at(seconds).start for team in teams]
+    await connection.execute(_COPY_TERMS, [team.id for team in teams], periods)
+    # A lower limit can cross a threshold with no new row.
+    await announce_crossings(
+        connection, (await fetch_teams(connection, team_ids)).values(), seconds
+    )

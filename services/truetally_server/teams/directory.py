@@ -1,0 +1,158 @@
+"""Each worker's cache of teams and member ids. Users of an entry check its version in SQL."""
+
+import secrets
+from collections.abc import Collection, Sequence
+from datetime import date
+from typing import Any
+
+import asyncpg
+import msgspec
+
+from truetally_core.meters import Meter
+from truetally_core.money import Price, Rates
+from truetally_core.periods import Calendar
+from truetally_core.prices import Override, price_finder
+from truetally_server.coalesce import Coalescer
+from truetally_server.db.pool import Connection, Database
+from truetally_server.errors import not_found
+from truetally_server.teams.team import MemberCap, Team, Terms
+
+# A team weighs as much as this many members.
+_TEAM_WEIGHT = 12
+MAX_CACHE_WEIGHT = 300_000
+
+_LOAD = """
+SELECT t.id, t.name, t.timezone, t.anchor_day, t.created_at, s.version, s.purged_before,
+    (SELECT jsonb_agg(to_jsonb(x) ORDER BY since DESC) FROM team_terms x
+     WHERE x.team_id = s.team_id) AS terms,
+    (SELECT jsonb_agg(jsonb_build_array(period, meter, units)) FROM top_ups x
+     WHERE x.team_id = s.team_id) AS top_ups,
+    (SELECT jsonb_agg(to_jsonb(x) ORDER BY since DESC) FROM member_caps x
+     WHERE x.team_id = s.team_id) AS member_caps,
+    (SELECT jsonb_agg(to_jsonb(x) ORDER BY x.team_id, since, model) FROM price_overrides x
+     WHERE x.team_id IN (0, s.team_id)) AS prices
+FROM team_state s JOIN teams t ON t.id = s.team_id
+WHERE s.team_id = ANY($1)
+"""
+_VERSION = """
+SELECT t.id, s.version FROM teams t JOIN team_state s ON s.team_id = t.id WHERE t.name = $1
+"""
+_FIND_MEMBERS = """
+SELECT m.team_id, m.name, m.id
+FROM unnest($1::int[], $2::text[]) AS wanted (team_id, name)
+JOIN members m ON m.team_id = wanted.team_id AND m.name = wanted.name
+"""
+_ADD_MEMBERS = """
+INSERT INTO members (team_id, name, id) SELECT * FROM unnest($1::int[], $2::text[], $3::bigint[])
+ON CONFLICT DO NOTHING
+"""
+
+
+class Directory:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.by_id: dict[int, Team] = {}
+        self.by_name: dict[str, Team] = {}
+        self._weight = 0
+        self._load = Coalescer(self._fetch)
+        self._enrol = Coalescer(self._fetch_members)
+
+    async def load(self, team_id: int) -> Team:
+        """Read the team afresh."""
+        team = (await self._load(team_id)).get(team_id)
+        if team is None:
+            raise not_found("team")
+        return team
+
+    async def named(self, name: str) -> Team:
+        for team_id, version in await self._database.fetch(_VERSION, name):
+            return (await self.at_least([(team_id, version)]))[0]
+        raise not_found("team")
+
+    async def at_least(self, versions: Sequence[tuple[int, int]]) -> list[Team]:
+        """For (team id, version) pairs, in order. A team erased meanwhile is left out."""
+        teams = {
+            team_id: team
+            for team_id, version in versions
+            if (team := self.by_id.get(team_id)) and team.version >= version
+        }
+        if stale := [team_id for team_id, _ in versions if team_id not in teams]:
+            teams |= await self._fetch(stale)
+        return [teams[team_id] for team_id, _ in versions if team_id in teams]
+
+    async def member_id(self, team: Team, name: str) -> int | None:
+        if name not in team.member_ids:
+            for _, _, member_id in await self._database.fetch(_FIND_MEMBERS, [team.id], [name]):
+                team.member_ids[name] = member_id
+        return team.member_ids.get(name)
+
+    async def enrol(self, team: Team, names: Collection[str]) -> None:
+        """Put these members in `team.member_ids`, creating the new ones."""
+        ids = await self._enrol([(team.id, name) for name in names])
+        team.member_ids |= {name: ids[team.id, name] for name in names}
+        self._weigh(len(names))
+
+    async def _fetch(self, team_ids: list[int]) -> dict[int, Team]:
+        async with self._database.connection() as connection:
+            teams = await fetch_teams(connection, team_ids)
+        self._weigh(_TEAM_WEIGHT * len(teams))
+        for team_id in set(team_ids) - teams.keys():
+            if erased := self.by_id.pop(team_id, None):
+                self.by_name.pop(erased.name, None)
+        for team in teams.values():
+            self.by_id[team.id] = self.by_name[team.name] = team
+        return teams
+
+    async def _fetch_members(self, asks: list[list[tuple[int, str]]]) -> dict[tuple[int, str], int]:
+        wanted = {member for ask in asks for member in ask}
+        ids: dict[tuple[int, str], int] = {}
+        async with self._database.connection() as connection:
+            while missing := sorted(wanted - ids.keys()):
+                team_ids, names = zip(*missing, strict=True)
+                fresh_ids = [1 + secrets.randbelow(2**52 - 1) for _ in missing]
+                await connection.execute(_ADD_MEMBERS, team_ids, names, fresh_ids)
+                for team_id, name, found in await connection.fetch(_FIND_MEMBERS, team_ids, names):
+                    ids[team_id, name] = found
+        return ids
+
+    def _weigh(self, weight: int) -> None:
+        self._weight += weight
+        if self._weight > MAX_CACHE_WEIGHT:
+            self._weight = 0
+            self.by_id.clear()
+            self.by_name.clear()
+
+
+async def fetch_teams(connection: Connection, team_ids: Collection[int]) -> dict[int, Team]:
+    return {record["id"]: _team(record) for record in await connection.fetch(_LOAD, set(team_ids))}
+
+
+def price_of(rates: str, tiers: list[Any]) -> Price:
+    """From the columns of `price_overrides`."""
+    return Price(Rates.from_text(rates), tuple((at, Rates.from_text(text)) for at, text in tiers))
+
+
+def _team(record: asyncpg.Record) -> Team:
+    top_ups: dict[tuple[date, Meter], int] = {}
+    for period, meter, units in record["top_ups"] or ():
+        key = (date.fromisoformat(period), meter)
+        top_ups[key] = top_ups.get(key, 0) + units
+    caps: dict[int, list[MemberCap]] = {}
+    for cap in msgspec.convert(record["member_caps"] or [], list[MemberCap]):
+        caps.setdefault(cap.member_id, []).append(cap)
+    overrides = tuple(
+        Override(p["model"], date.fromisoformat(p["since"]), price_of(p["rates"], p["tiers"]))
+        for p in record["prices"] or ()
+    )
+    return Team(
+        id=record["id"],
+        name=record["name"],
+        version=record["version"],
+        calendar=Calendar(record["timezone"], record["anchor_day"]),
+        created_at=record["created_at"],
+        purged_before=record["purged_before"],
+        terms=msgspec.convert(record["terms"], list[Terms]),
+        top_up_units=top_ups,
+        member_caps=caps,
+        find_price=price_finder(overrides),
+    )

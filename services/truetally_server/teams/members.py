@@ -1,0 +1,90 @@
+"""A team's members and their caps. A member exists from its first row or cap on."""
+
+from datetime import date
+from typing import Annotated
+
+from fastapi import APIRouter, Path
+from pydantic import BaseModel, Field
+
+from truetally_core.meters import amount_of
+from truetally_server.audit.store import audit
+from truetally_server.auth.caller import Authenticated, Need
+from truetally_server.teams.changes import changing, lock_team
+from truetally_server.teams.team import Team, shown_member_id
+from truetally_server.totals.thresholds import announce_crossings
+from truetally_server.web.fields import (
+    Amount,
+    MemberName,
+    RequestBody,
+    ShownAmount,
+    TeamName,
+    checked_units,
+)
+from truetally_server.web.paging import DEFAULT_LIMIT, Limit, Page, TextCursor, page_of
+
+router = APIRouter(prefix="/v1/teams/{team}/members")
+
+_LIST = "SELECT name, id FROM members WHERE team_id = $1 AND name > $2 ORDER BY name LIMIT $3"
+_SET_CAP = """
+INSERT INTO member_caps (team_id, member_id, since, meter, units) VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT (team_id, member_id, since) DO UPDATE SET meter = excluded.meter, units = excluded.units
+"""
+
+
+class MemberChange(RequestBody):
+    cap: Amount | None = Field(None, description="Null for the plan's cap.", examples=[500_000])
+
+
+class Member(BaseModel):
+    member: str = Field(examples=["dev-1"])
+    id: str = Field(description="How signed documents name it.", examples=["m_3f9c2a71be40d"])
+    cap: ShownAmount | None = Field(description="In force this period.", examples=[500_000])
+    own_cap: bool = Field(description="Whether `cap` overrides the plan's.")
+
+
+@router.get("")
+async def list_members(
+    caller: Authenticated, team: TeamName, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
+) -> Page[Member]:
+    """The team's members, by name."""
+    found = await caller.team(team, Need.READ_TEAM)
+    period = found.calendar.period_at(caller.service.clock()).start
+    records = await caller.service.database.fetch(_LIST, found.id, cursor, limit + 1)
+    members = [_member(found, period, name, member_id) for name, member_id in records]
+    return page_of(members, limit, lambda member: member.member)
+
+
+@router.put("/{member:path}")
+async def put_member(
+    caller: Authenticated,
+    team: TeamName,
+    member: Annotated[MemberName, Path(examples=["dev-1"])],
+    change: MemberChange,
+) -> Member:
+    """Set a member's own cap, from the current period on."""
+    service = caller.service
+    found = await caller.team(team, Need.ADMIN)
+    await service.teams.enrol(found, [member])
+    member_id = found.member_ids[member]
+    async with changing(service, found) as (connection, found):
+        period = found.calendar.period_at(service.clock()).start
+        if "cap" in change.model_fields_set:
+            meter = found.terms_for(period).meter
+            units = None if change.cap is None else checked_units("cap", meter, change.cap)
+            await connection.execute(_SET_CAP, found.id, member_id, period, meter, units)
+            found = await lock_team(connection, found.id)
+            await announce_crossings(connection, [found], service.clock())
+        shown = _member(found, period, member, member_id)
+        details = {"member_id": shown.id, "cap": shown.cap}
+        await audit(connection, caller, "member.changed", found.id, details)
+    return shown
+
+
+def _member(team: Team, period: date, name: str, member_id: int) -> Member:
+    units = team.limit_units(period, member_id)
+    return Member(
+        member=name,
+        id=shown_member_id(member_id),
+        cap=None if units is None else amount_of(team.terms_for(period).meter, units),
+        own_cap=team.own_cap_units(period, member_id) is not None,
+    )

@@ -1,0 +1,112 @@
+"""A team as of one version: all that booking a row or answering for a quota depends on."""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Literal
+
+import msgspec
+
+from truetally_core.meters import Meter
+from truetally_core.periods import ONE_DAY, Calendar
+from truetally_core.prices import PriceFinder
+
+Enforcement = Literal["soft", "hard"]
+# The `member_id` under which `period_totals` keeps the team's own sums.
+WHOLE_TEAM = 0
+_EPOCH = date(1970, 1, 1)
+
+
+class Terms(msgspec.Struct, frozen=True):
+    """In force for the periods from `since` on. The amounts are None with no plan."""
+
+    since: date
+    plan: str | None
+    seats: int
+    meter: Meter
+    enforcement: Enforcement
+    included_units: int | None
+    per_seat_units: int | None
+    allowance_units: int | None
+    member_cap_units: int | None
+    thresholds: tuple[int, ...]
+
+
+class MemberCap(msgspec.Struct, frozen=True):
+    member_id: int
+    since: date
+    meter: Meter
+    units: int | None
+
+
+class DaySpan(msgspec.Struct, frozen=True):
+    """One local day in Unix seconds, with its date and its period's as days since 1970."""
+
+    start: float
+    end: float
+    day: int
+    period: int
+
+
+@dataclass(slots=True, eq=False)
+class Team:
+    id: int
+    name: str
+    version: int
+    calendar: Calendar
+    created_at: datetime
+    purged_before: date | None
+    # Newest first, as are each member's caps.
+    terms: list[Terms]
+    top_up_units: dict[tuple[date, Meter], int]
+    member_caps: dict[int, list[MemberCap]]
+    find_price: PriceFinder
+    # Filled as members are met.
+    member_ids: dict[str, int] = field(default_factory=dict)
+    last_span: DaySpan = field(default_factory=lambda: DaySpan(0, 0, 0, 0))
+
+    def terms_for(self, period: date) -> Terms:
+        return next(terms for terms in self.terms if terms.since <= period)
+
+    def limit_units(self, period: date, member_id: int | None = WHOLE_TEAM) -> int | None:
+        """The team's limit or a member's cap. None as the member is one not met yet."""
+        terms = self.terms_for(period)
+        if member_id != WHOLE_TEAM:
+            own = self.own_cap_units(period, member_id) if member_id else None
+            return terms.member_cap_units if own is None else own
+        if terms.allowance_units is None:
+            return None
+        return terms.allowance_units + self.top_up_units.get((period, terms.meter), 0)
+
+    def own_cap_units(self, period: date, member_id: int) -> int | None:
+        for cap in self.member_caps.get(member_id, ()):
+            if cap.since <= period:
+                return cap.units if cap.meter == self.terms_for(period).meter else None
+        return None
+
+    @property
+    def first_period(self) -> date:
+        """The period of the team's creation. Earlier ones hold imports and are not billed."""
+        return self.calendar.period_at(self.created_at.timestamp()).start
+
+    def span_at(self, seconds: float) -> DaySpan:
+        span = self.last_span
+        if not span.start <= seconds < span.end:
+            span = self.last_span = _span(self.calendar, seconds // 900)
+        return span
+
+
+def date_of(days_since_1970: int) -> date:
+    return _EPOCH + days_since_1970 * ONE_DAY
+
+
+def shown_member_id(member_id: int) -> str:
+    return f"m_{member_id:013x}"
+
+
+@lru_cache(maxsize=65_536)
+def _span(calendar: Calendar, quarter_hour: float) -> DaySpan:
+    """Every zone's offset is a whole number of quarter hours, so no day begins inside one."""
+    day = calendar.day_at(quarter_hour * 900)
+    start, end = (calendar.midnight(edge).timestamp() for edge in (day, day + ONE_DAY))
+    return DaySpan(start, end, (day - _EPOCH).days, (calendar.period_of(day).start - _EPOCH).days)

@@ -1,0 +1,1 @@
+"""The stored sums, and the SQL that keeps them in step with the rows."""

@@ -1,0 +1,101 @@
+"""Fold new rows into `daily_totals` and `recent_totals`, off the write path.
+
+Readers add the rows that are not folded yet, so a rollup changes their speed, never their answer.
+"""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from truetally_server.db.pool import LONG_TIMEOUT_SECONDS, Connection, Lock
+from truetally_server.service import Service
+from truetally_server.totals.sql import COLUMNS, SUM_ROWS, SUM_TALLIES, add_excluded
+
+# Each dimension's column, and the value that stands for "absent" in `daily_totals`.
+DIMENSIONS = {
+    "member": ("member_id", "0"),
+    **{name: (name, "''") for name in ("model", "agent", "source", "op", "method")},
+}
+DIMENSION_COLUMNS = ", ".join(column for column, _ in DIMENSIONS.values())
+FINEST_GRAIN = "all"
+RECENT = timedelta(hours=1)
+RECENT_FIELDS = ("measured_rows", "hole_rows", "unanswered_rows", "fail_open_rows")
+TEAMS_AT_ONCE = 500
+
+# The FROM clause for rows `r` past the mark of teams `s`. None is voided or repriced: those
+# changes roll their team up first. OFFSET 0 keeps the plan to one index probe for each day.
+UNROLLED_ROWS = """
+team_state s, generate_series(0, s.unrolled_to - s.unrolled_from) AS nth_day,
+LATERAL (SELECT * FROM usage_rows
+         WHERE team_id = s.team_id AND day = s.unrolled_from + nth_day
+           AND commit_number > s.rolled_commit OFFSET 0) r
+"""
+
+
+def slot_of(ts: str) -> str:
+    return f"date_bin('5 minutes', {ts}, timestamptz '2000-01-01 00:00Z')"
+
+
+def add_to_daily_totals(cells: str) -> str:
+    """`cells` has a team, a day, every dimension and a tally in each row."""
+    grains = " ".join(
+        f"WHEN grouping({column}) = 0 THEN '{name}'" for name, (column, _) in DIMENSIONS.items()
+    )
+    present = ", ".join(f"coalesce({column}, {absent})" for column, absent in DIMENSIONS.values())
+    return f"""
+    INSERT INTO daily_totals AS t (team_id, day, grain, {DIMENSION_COLUMNS}, {COLUMNS})
+    SELECT team_id, day,
+           CASE WHEN grouping({DIMENSION_COLUMNS}) = 0 THEN '{FINEST_GRAIN}' {grains} END,
+           {present}, {SUM_TALLIES}
+    FROM {cells}
+    GROUP BY team_id, day, GROUPING SETS ({DIMENSION_COLUMNS}, ({DIMENSION_COLUMNS}))
+    ON CONFLICT (team_id, grain, day, {DIMENSION_COLUMNS}) DO UPDATE SET {add_excluded()}
+    """
+
+
+_DUE = "SELECT team_id FROM team_state WHERE rolled_commit < last_commit ORDER BY team_id"
+# One statement, so the marks that it returns belong to the very rows that it saw.
+_FOLD = f"""
+WITH cells AS MATERIALIZED (
+    SELECT r.team_id, day, {DIMENSION_COLUMNS},
+           CASE WHEN ts > $2 THEN {slot_of("ts")} END AS slot, {SUM_ROWS}
+    FROM {UNROLLED_ROWS} WHERE s.team_id = ANY($1)
+    GROUP BY r.team_id, day, {DIMENSION_COLUMNS}, slot
+), daily AS (
+    {add_to_daily_totals("cells")}
+), recent AS (
+    INSERT INTO recent_totals AS t (team_id, slot, {", ".join(RECENT_FIELDS)})
+    SELECT team_id, slot, {", ".join(f"sum({name})" for name in RECENT_FIELDS)}
+    FROM cells WHERE slot IS NOT NULL GROUP BY team_id, slot
+    ON CONFLICT (team_id, slot) DO UPDATE SET {add_excluded(RECENT_FIELDS)}
+)
+SELECT team_id, last_commit FROM team_state WHERE team_id = ANY($1)
+"""
+_MOVE_MARKS = """
+INSERT INTO team_state AS s (team_id, rolled_commit)
+SELECT * FROM unnest($1::int[], $2::bigint[]) ORDER BY 1
+ON CONFLICT (team_id) DO UPDATE SET
+    rolled_commit = excluded.rolled_commit,
+    unrolled_from = CASE WHEN s.last_commit > excluded.rolled_commit THEN s.unrolled_from END,
+    unrolled_to = CASE WHEN s.last_commit > excluded.rolled_commit THEN s.unrolled_to END
+"""
+
+
+async def roll_up_teams(connection: Connection, team_ids: Collection[int], now: datetime) -> None:
+    """The transaction must hold `Lock.ROLLUP`, taken before any team's lock."""
+    await connection.execute("SET LOCAL work_mem = '64MB'; SET LOCAL jit = off")
+    marks = await connection.fetch(_FOLD, list(team_ids), now - RECENT)
+    await connection.execute(_MOVE_MARKS, [mark[0] for mark in marks], [mark[1] for mark in marks])
+
+
+async def roll_up(service: Service) -> None:
+    due = [team_id for (team_id,) in await service.database.fetch(_DUE)]
+    for first in range(0, len(due), TEAMS_AT_ONCE):
+        async with service.database.transaction(LONG_TIMEOUT_SECONDS) as connection:
+            if not await connection.fetchval("SELECT pg_try_advisory_xact_lock($1)", Lock.ROLLUP):
+                return
+            await roll_up_teams(connection, due[first : first + TEAMS_AT_ONCE], service.now())
+
+
+async def prune_recent(service: Service) -> None:
+    old = service.now() - RECENT - timedelta(minutes=15)
+    await service.database.fetch("DELETE FROM recent_totals WHERE slot < $1", old)

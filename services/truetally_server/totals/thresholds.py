@@ -1,0 +1,78 @@
+"""Put an event in the outbox when a team or a member crosses a threshold of its limit."""
+
+from collections.abc import Collection
+from datetime import date
+from functools import lru_cache
+
+from truetally_server.db.pool import Connection
+from truetally_server.teams.team import WHOLE_TEAM, Team, date_of
+from truetally_server.totals.sql import used_units
+
+EVENT_TYPE = "quota.threshold_crossed"
+_MAX_BIGINT = 2**63 - 1
+
+# (team id, period as days since 1970, member id, meter, limit, lowest level, percentages)
+Watch = tuple[int, int, int, str, int, int, str]
+_WATCH_TYPES = ("int", "int", "bigint", "text", "bigint", "bigint", "text")
+
+
+@lru_cache(maxsize=32_768)
+def watches_for(team: Team, period: int, member_id: int | None) -> tuple[Watch, ...]:
+    """The limits that a row of this member in this period counts against."""
+    start = date_of(period)
+    terms = team.terms_for(start)
+    if start < team.first_period or not terms.thresholds:
+        return ()
+    percents = "{" + ",".join(map(str, terms.thresholds)) + "}"
+    return tuple(
+        (team.id, period, who, terms.meter, limit, level, percents)
+        for who in {WHOLE_TEAM, member_id or WHOLE_TEAM}
+        if (limit := team.limit_units(start, who)) is not None
+        and max(limit, level := limit * terms.thresholds[0] // 100) <= _MAX_BIGINT
+    )
+
+
+def watch_arguments(watches: Collection[Watch]) -> list[tuple[object, ...]]:
+    return list(zip(*watches, strict=True)) or [()] * len(_WATCH_TYPES)
+
+
+def insert_crossings(totals: str, first_argument: int) -> str:
+    """For `period_totals` rows in the relation `totals`, and `watch_arguments` from there on."""
+    arrays = ", ".join(f"${first_argument + n}::{kind}[]" for n, kind in enumerate(_WATCH_TYPES))
+    return f"""
+    INSERT INTO events (team_id, key, type, data)
+    SELECT team_id, concat_ws('/', 'threshold', day, member_id, percent), '{EVENT_TYPE}',
+           jsonb_build_object('period', period, 'member_id', member_id, 'percent', percent,
+                              'meter', meter, 'used_units', used, 'limit_units', allowed)
+    FROM (
+        SELECT w.*, t.period, {used_units("w.meter")} AS used
+        FROM {totals} t
+        JOIN unnest({arrays}) AS w (team_id, day, member_id, meter, allowed, level, percents)
+          ON w.team_id = t.team_id AND w.member_id = t.member_id
+         AND date '1970-01-01' + w.day = t.period
+    ) watched, unnest(percents::int[]) AS percent
+    WHERE used >= level AND used > 0 AND used * 100 >= allowed::numeric * percent
+    ON CONFLICT DO NOTHING
+    """
+
+
+_IN_PERIOD = """
+SELECT t.team_id, t.period - date '1970-01-01', t.member_id
+FROM unnest($1::int[], $2::date[]) AS p (team_id, period)
+JOIN period_totals t ON t.team_id = p.team_id AND t.period = p.period
+"""
+_ANNOUNCE = insert_crossings("period_totals", 1)
+
+
+async def announce_crossings(
+    connection: Connection, teams: Collection[Team], seconds: float
+) -> None:
+    """For changes other than new rows: check the current period of these locked teams."""
+    by_id = {team.id: team for team in teams}
+    periods: list[date] = [team.calendar.period_at(seconds).start for team in by_id.values()]
+    watches = {
+        watch
+        for team_id, period, member_id in await connection.fetch(_IN_PERIOD, list(by_id), periods)
+        for watch in watches_for.__wrapped__(by_id[team_id], period, member_id)
+    }
+    await connection.execute(_ANNOUNCE, *watch_arguments(watches))

@@ -1,0 +1,92 @@
+"""The write path when Postgres is slow or says no."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import asyncpg
+
+from tests.support.servers import eventually, row, sql
+
+
+@contextmanager
+def holding_the_lock_of(team):
+    query = (
+        "SELECT FROM team_state WHERE team_id = (SELECT id FROM teams WHERE name = $1) FOR UPDATE"
+    )
+    held, release = threading.Event(), threading.Event()
+
+    async def hold():
+        connection = await asyncpg.connect(team.server.database_url)
+        async with connection.transaction():
+            await connection.execute(query, team.name)
+            held.set()
+            await asyncio.to_thread(release.wait)
+        await connection.close()
+
+    holder = threading.Thread(target=asyncio.run, args=[hold()])
+    holder.start()
+    try:
+        assert held.wait(30)
+        yield
+    finally:
+        release.set()
+        holder.join()
+
+
+def wait_for_queue(server, rows):
+    eventually(lambda: server.metric("truetally_queue_rows") == rows)
+
+
+def test_a_failed_commit_claims_no_id_and_spares_its_neighbours(start_server, database_url):
+    server = start_server()
+    team = server.new_team()
+    sql(database_url, "ALTER TABLE usage_rows ADD CONSTRAINT fault CHECK (request_id <> 'r')")
+    rows = [row(), row(), row(request_id="r"), row()]
+    with ThreadPoolExecutor(4) as pool:
+        with holding_the_lock_of(team):
+            answers = pool.map(team.post, rows)
+            wait_for_queue(server, 4)
+        answers = list(answers)
+    assert [answer.status_code for answer in answers] == [200, 200, 503, 200]
+    assert answers[2].headers["Retry-After"] == "1"
+    sql(database_url, "ALTER TABLE usage_rows DROP CONSTRAINT fault")
+    team.send(rows[2])
+    assert team.quota()["used"] == 1600
+
+
+def test_a_full_queue_answers_503_and_sigterm_drains_it(start_server):
+    server = start_server(queue_rows=3)
+    team = server.new_team()
+    with ThreadPoolExecutor(3) as pool:
+        with holding_the_lock_of(team):
+            answers = pool.map(team.post, [row(), row(), row()])
+            wait_for_queue(server, 3)
+            assert team.post(row()).json()["code"] == "queue_full"
+            server.process.terminate()
+        assert [answer.status_code for answer in answers] == [200] * 3
+    assert server.process.wait(30) == 0
+    server.start()
+    assert team.quota()["totals"]["rows"] == 3
+
+
+def test_a_locked_team_does_not_hold_up_another(start_server):
+    server = start_server(database_timeout_seconds=120)
+    locked, other = server.new_team(), server.new_team()
+    with ThreadPoolExecutor(1) as pool, holding_the_lock_of(locked):
+        waiting = pool.submit(locked.post, row())
+        wait_for_queue(server, 1)
+        other.send(row())
+        assert not waiting.done()
+    assert waiting.result().status_code == 200
+
+
+def test_acknowledged_rows_survive_kill_9(start_server):
+    server = start_server()
+    team = server.new_team()
+    team.send(*(row() for _ in range(50)))
+    server.kill()
+    server.start()
+    assert team.quota()["totals"]["rows"] == server.metric("truetally_rows_total", team=team.name)
+    assert team.quota()["used"] == 50 * 400
