@@ -3,7 +3,19 @@ from importlib import import_module
 
 from tests.bench.harness import Bench
 
-PARTS = ["ingest", "questions", "fleet", "console", "receipts", "client", "ledgers"]
+PARTS = [
+    "ingest",
+    "mixes",
+    "growth",
+    "quota",
+    "questions",
+    "fleet",
+    "console",
+    "receipts",
+    "reconcile",
+    "client",
+    "ledgers",
+]
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Measure Truetally.")
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; default: all")

@@ -1,0 +1,37 @@
+"""An admin's questions about a large team, over HTTP and through the command line."""
+
+import subprocess
+
+from tests.bench.datasets import big_team
+from tests.bench.harness import median_ms
+from tests.support.servers import OPERATOR_TOKEN, TRUETALLY, clean_environment
+from truetally_server.usage.routes import GROUPINGS
+
+
+def run(bench):
+    team = big_team(bench)
+
+    def get(path, **params):
+        return lambda: team.call("GET", path, **params).raise_for_status()
+
+    bench.report("quota", median_ms(get("/quota"), 201), "ms", at_most=2)
+    for name in GROUPINGS:
+        taken = median_ms(get("/usage", group_by=name))
+        bench.report(f"a month's usage by {name}", taken, "ms", at_most=50)
+    taken = median_ms(get("/usage", group_by="model", member="dev-7"))
+    bench.report("one member's month by model", taken, "ms")
+    bench.report(
+        "a month by member and model", median_ms(get("/usage", group_by="member,model"), 5), "ms"
+    )
+    taken = median_ms(get("/usage", group_by="day", from_="2000-01-01"))
+    bench.report("twelve months by day", taken, "ms")
+
+    environment = clean_environment(url=team.server.url, key=OPERATOR_TOKEN)
+
+    def command(*words):
+        return lambda: subprocess.check_output([TRUETALLY, *words], env=environment)
+
+    bench.report("truetally --help", median_ms(command("--help")), "ms", at_most=150)
+    bench.report("truetally quota TEAM", median_ms(command("quota", team.name), 5), "ms")
+    by_model = command("usage", team.name, "--by", "model")
+    bench.report("truetally usage TEAM --by model", median_ms(by_model, 5), "ms")
