@@ -31,9 +31,9 @@ def run(
 ) -> None:
     """Returns once SIGTERM or SIGINT has drained the service."""
     logging.config.dictConfig(LOGGING)
-    _check_redis_url(settings.redis_url)
     with _listen(host, port) as listener:
         asyncio.run(prepare_database(settings))
+        _check_redis_url(settings.redis_url)
         config = uvicorn.Config(
             partial(_create_app, settings),
             factory=True,

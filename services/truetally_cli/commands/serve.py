@@ -3,7 +3,8 @@
 import os
 import signal
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -14,12 +15,9 @@ from truetally_cli.errors import Exit, Failure
 from truetally_server import runner
 from truetally_server.errors import StartupError
 from truetally_server.local.discovery import LocalServer, announced, default_data_dir
-from truetally_server.local.orphans import workers_end_with_us
 from truetally_server.local.stack import local_stack
 from truetally_server.local.welcome import welcome
 from truetally_server.settings import Settings
-
-OnReady = Callable[[str], None]
 
 
 @click.command("serve", context_settings={"show_default": True})
@@ -38,11 +36,7 @@ def command(host: str, port: int, workers: int, data_dir: Path | None) -> None:
     in the data folder, and makes its own tokens. Ctrl-C finishes the work in hand, then stops.
     """
     settings = _load_settings()
-
-    def run(settings: Settings, on_ready: OnReady) -> None:
-        with workers_end_with_us() if workers > 1 else nullcontext():
-            runner.run(settings, host=host, port=port, workers=workers, on_ready=on_ready)
-
+    run = partial(runner.run, host=host, port=port, workers=workers)
     try:
         if not settings.database_url:
             _serve_locally(run, settings, (data_dir or default_data_dir()).expanduser().resolve())
@@ -73,9 +67,7 @@ def _load_settings() -> Settings:
         raise Failure("; ".join(causes).replace("Value error, ", ""), Exit.USAGE) from None
 
 
-def _serve_locally(
-    run: Callable[[Settings, OnReady], None], given: Settings, data_dir: Path
-) -> None:
+def _serve_locally(run: Callable[..., None], given: Settings, data_dir: Path) -> None:
     _unwind_on_signals()
     with suppress(KeyboardInterrupt), ExitStack() as cleanup:
         settings = cleanup.enter_context(local_stack(data_dir, given))
@@ -89,7 +81,7 @@ def _serve_locally(
                 text = f"Truetally is ready at {url}, but has no starter team yet: {error}"
             click.echo(text)
 
-        run(settings, on_ready)
+        run(settings, on_ready=on_ready)
 
 
 def _unwind_on_signals() -> None:
