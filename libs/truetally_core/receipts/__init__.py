@@ -1,0 +1,1 @@
+"""Signed documents and their check. Only `signing` needs more than the slim client installs."""

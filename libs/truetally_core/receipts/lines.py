@@ -1,0 +1,86 @@
+"""A line of an export as a typed record, and its spelling in CSV."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import msgspec
+
+from truetally_core.rows import IDENTIFIER_FIELDS, LABEL_FIELDS, Count
+
+# Whole numbers that a double holds exactly, which is all that canonical JSON allows.
+MAX_EXACT = 2**53 - 1
+Exact = Annotated[int, msgspec.Meta(ge=-MAX_EXACT, le=MAX_EXACT)]
+
+
+class Line(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """A row's `FIELDS`, then `DERIVED_FIELDS`. Digests depend on this order and these spellings."""
+
+    request_id: str
+    ts: str
+    member: str | None
+    model: str | None
+    agent: str | None
+    source: str | None
+    op: str | None
+    conv_id: str | None
+    method: str
+    estimated: bool
+    fail_open: bool
+    fail_open_reason: str | None
+    counterfactual_input_tokens: Count | None
+    billed_input_tokens: Count | None
+    billed_cache_read_tokens: Count | None
+    billed_cache_write_tokens: Count | None
+    billed_cache_write_1h_tokens: Count | None
+    billed_output_tokens: Count | None
+    tokens_before: Count | None
+    tokens_after: Count | None
+    deliverable_tokens: Count | None
+    channel: str | None
+    overhead_tokens: Count | None
+    member_id: str | None
+    day: str
+    received_at: str
+    commit: Exact
+    state: str
+    saved_tokens: Exact | None
+    approximate_saved_tokens: Count
+    implausible: bool
+    cap: Count | None
+    rates: str | None
+    cost_usd: str | None
+    saved_usd: str | None
+    voided: bool
+
+
+LINE_FIELDS: tuple[str, ...] = Line.__struct_fields__
+CSV_HEADER = ",".join(LINE_FIELDS).encode() + b"\r\n"
+
+_FLAGS = [n for n, field in enumerate(msgspec.structs.fields(Line)) if field.type is bool]
+_SENDERS_TEXT = [LINE_FIELDS.index(name) for name in (*IDENTIFIER_FIELDS, *LABEL_FIELDS)]
+
+
+def csv_of(lines: Sequence[Line]) -> bytes:
+    """An apostrophe keeps a spreadsheet from running a sender's text as a formula."""
+    columns: list[Sequence[Any]] = list(zip(*map(msgspec.structs.astuple, lines), strict=True))
+    for n in _FLAGS:
+        columns[n] = ["true" if flag else "false" for flag in columns[n]]
+    for n in _SENDERS_TEXT:
+        columns[n] = [f"'{text}" if text and text[0] in "=+-@'" else text for text in columns[n]]
+    out = io.StringIO()
+    csv.writer(out).writerows(zip(*columns, strict=True))
+    return out.getvalue().encode()
+
+
+def line_of_csv(columns: Sequence[str], text: str) -> Line:
+    """Raises ValueError. No cell of an export spans lines."""
+    try:
+        cells = next(csv.reader([text], strict=True))
+    except csv.Error as error:
+        raise ValueError(str(error)) from None
+    if len(cells) != len(columns):
+        raise ValueError("the cells do not match the header's columns")
+    values = [cell.removeprefix("'") or None for cell in cells]
+    return msgspec.convert(dict(zip(columns, values, strict=True)), Line, strict=False)

@@ -1,0 +1,105 @@
+"""Stream a team's rows as JSON Lines or CSV."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+
+from truetally_core.receipts.lines import CSV_HEADER, Line, csv_of
+from truetally_server.auth.caller import Authenticated, Need
+from truetally_server.db.pool import Database
+from truetally_server.errors import invalid
+from truetally_server.rows.store import Selection, last_commit, read_slices
+from truetally_server.teams.team import shown_member_id
+from truetally_server.usage.days import FromDay, ToDay, day_range
+from truetally_server.web.fields import MemberName, TeamName
+
+router = APIRouter()
+
+Format = Literal["jsonl", "csv"]
+
+_MEDIA_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
+_NAMES = "SELECT id, name FROM members WHERE team_id = $1 AND id = ANY($2) AND name IS NOT NULL"
+# No member has it, so asking for it finds nothing.
+_NO_SUCH_MEMBER = -1
+_jsonl_of = msgspec.json.Encoder().encode_lines
+
+
+@router.get(
+    "/v1/teams/{team}/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
+)
+async def export_rows(
+    caller: Authenticated,
+    team: TeamName,
+    start: FromDay = None,
+    end: ToDay = None,
+    file_format: Annotated[Format, Query(alias="format")] = "jsonl",
+    member: Annotated[MemberName | None, Query(description="Only this member's rows.")] = None,
+    as_of: Annotated[
+        int | None, Query(ge=0, description="A commit, such as a receipt's. Default: the latest.")
+    ] = None,
+) -> StreamingResponse:
+    """The rows of a range of local days, one a line, voided ones included and marked.
+
+    An export that fails part-way breaks the connection instead of ending the body.
+    """
+    service = caller.service
+    found = await caller.team(team, Need.READ_OWN)
+    member = caller.member_in_view(member)
+    days = day_range(found, start, end, service.clock())
+    member_id = None
+    if member is not None:
+        member_id = await service.teams.member_id(found, member) or _NO_SUCH_MEMBER
+    async with service.database.connection() as connection:
+        latest = await last_commit(connection, found.id, days.start)
+    if as_of is not None and as_of > latest:
+        raise invalid("as_of", "is a commit that the team has not reached")
+    selection = Selection(found.id, days, latest if as_of is None else as_of, member_id)
+    file_name = f"{found.name}-{days.start}-{days.end}.{file_format}"
+    return StreamingResponse(
+        _chunks(service.database, selection, file_format),
+        media_type=_MEDIA_TYPES[file_format],
+        headers={
+            "Content-Disposition": f'attachment; filename="{file_name}"',
+            "Truetally-As-Of": str(selection.as_of),
+            "X-Content-Type-Options": "nosniff",
+        },
+    )
+
+
+class MemberNames:
+    """Looks each member up once, so that an id has one name throughout an export."""
+
+    def __init__(self, database: Database, team_id: int) -> None:
+        self._database = database
+        self._team_id = team_id
+        self._by_id: dict[str | None, str | None] = {None: None}
+
+    async def fill_in(self, lines: list[Line]) -> None:
+        """An anonymous member's name is its id."""
+        by_id = self._by_id
+        if new := {line.member_id or "" for line in lines if line.member_id not in by_id}:
+            numbers = [int(shown.removeprefix("m_"), 16) for shown in new]
+            known = await self._database.fetch(_NAMES, self._team_id, numbers)
+            by_id.update({shown: shown for shown in new})
+            by_id.update({shown_member_id(number): name for number, name in known})
+        for line in lines:
+            line.member = by_id[line.member_id]
+
+
+async def _chunks(
+    database: Database, selection: Selection, file_format: Format
+) -> AsyncIterator[bytes]:
+    names = MemberNames(database, selection.team_id)
+    if file_format == "csv":
+        yield CSV_HEADER
+    async with aclosing(read_slices(database, selection)) as slices:
+        async for records in slices:
+            lines = [Line(*record) for record in records]
+            await names.fill_in(lines)
+            yield csv_of(lines) if file_format == "csv" else _jsonl_of(lines)

@@ -1,0 +1,1 @@
+"""Close each period into a signed statement."""
