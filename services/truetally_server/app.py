@@ -4,6 +4,7 @@ import gc
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import chain
 
@@ -49,9 +50,10 @@ def create_app(settings: Settings, clock: Callable[[], float] = time.time) -> Ga
         # What start-up made stays for good; a batch's rows are freed by reference counts alone.
         gc.freeze()
         gc.set_threshold(20_000)
-        async with open_service(settings, clock) as service, scheduler.running(service, jobs):
-            api.state.service = gate.service = service
-            yield
+        async with open_service(settings, clock) as opened:
+            api.state.service = gate.service = service = replace(opened, app=gate)
+            async with scheduler.running(service, jobs):
+                yield
 
     api = create_api()
     api.router.lifespan_context = lifespan

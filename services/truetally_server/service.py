@@ -6,6 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from starlette.types import ASGIApp
+
 from truetally_server.auth.credentials import KeyRing
 from truetally_server.db.pool import Database
 from truetally_server.ingest.rate_limit import RateLimiter
@@ -29,6 +31,8 @@ class Service:
     rate_limiter: RateLimiter
     writer: Writer
     problems: ProblemLog
+    # The whole application, which the canary calls as a client would. None where none is served.
+    app: ASGIApp | None = None
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.clock(), UTC)

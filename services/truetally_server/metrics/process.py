@@ -1,6 +1,9 @@
 """Series that each worker counts for itself. With several workers, a scrape sums their files."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
@@ -51,9 +54,12 @@ _ACCEPTED, _DUPLICATE, _CONFLICT, _REJECTED = (
 )
 
 
+_is_timed = ContextVar("is_timed", default=True)
+
+
 @cache
-def _latency(route: str, status: int) -> Histogram:
-    return _REQUEST_SECONDS.labels(route, status)
+def _latency(route: str, status: int) -> Callable[[float], None]:
+    return _REQUEST_SECONDS.labels(route, status).observe
 
 
 # A series that first appears at 50 hides those 50 from increase(), so known ones start at 0.
@@ -66,7 +72,18 @@ for _route in ("/v1/events", "/ledger"):
 
 def observe_request(route: str, status: int, seconds: float) -> None:
     """`route` is a template of ours, never a path as the client sent it."""
-    _latency(route, status).observe(seconds)
+    if _is_timed.get():
+        _latency(route, status)(seconds)
+
+
+@contextmanager
+def untimed_requests() -> Iterator[None]:
+    """Keeps the requests that this task makes of its own process out of the series."""
+    token = _is_timed.set(False)
+    try:
+        yield
+    finally:
+        _is_timed.reset(token)
 
 
 def count_outcomes(accepted: int, duplicate: int, conflict: int, rejected: int) -> None:

@@ -2,9 +2,9 @@ from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
 from truetally_server.auth.caller import Authenticated, Need
-from truetally_server.errors import Unavailable
+from truetally_server.metrics.exposition import gauge, render
 from truetally_server.metrics.process import render_process_series
-from truetally_server.metrics.usage import family, render_usage_series
+from truetally_server.metrics.usage import render_usage_series
 
 router = APIRouter(tags=["operations"])
 
@@ -13,11 +13,11 @@ router = APIRouter(tags=["operations"])
 async def read_metrics(caller: Authenticated) -> PlainTextResponse:
     """Series for Prometheus. Usage series are left out, never zero, while Postgres is away."""
     caller.require(Need.METRICS)
-    try:
-        usage = await render_usage_series(caller.service)
-    except Unavailable:
-        usage = ""
-    meaning = "Whether this scrape could read the usage series."
-    flag = family("truetally_usage_readable", "gauge", meaning, [("", int(bool(usage)))])
-    body = render_process_series() + (flag + usage).encode()
+    usage = await render_usage_series(caller.service)
+    has_redis = bool(caller.service.settings.redis_url)
+    flags = [
+        gauge("usage_readable", "Whether this scrape could read Postgres.", bool(usage)),
+        gauge("redis_configured", "Whether this replica was given a Redis.", has_redis),
+    ]
+    body = b"".join([render_process_series(), render(flags), *usage])
     return PlainTextResponse(body, media_type="text/plain; version=0.0.4")

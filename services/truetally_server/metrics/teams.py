@@ -1,0 +1,108 @@
+"""Series for single teams. They are most of a scrape, so they are written straight as text."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import asyncpg
+
+from truetally_core.meters import amount_of
+from truetally_server.db.pool import Connection
+from truetally_server.metrics.series import (
+    COUNTER_COLUMNS,
+    COUNTERS,
+    PERIOD_FIELDS,
+    PERIOD_GAUGES,
+    PERIOD_TOTALS,
+    period_values,
+    totals_of,
+)
+from truetally_server.quota.fleet import FLEET
+from truetally_server.totals.rollup import RECENT, RECENT_FIELDS, UNROLLED_ROWS, slot_of
+from truetally_server.totals.sql import AGGREGATES
+
+# Ingest shares the event loop, and gets a turn after each of these.
+TEAMS_AT_ONCE = 100
+
+_GAUGES = {
+    **PERIOD_GAUGES,
+    "coverage_ratio": "Measured rows over measured rows and holes, in about the last hour.",
+    "fail_open_ratio": "Fail-open rows over rows not estimated, in about the last hour.",
+    "quota_used": "What the plan's meter has counted this period.",
+    "quota_limit": "This period's limit.",
+    "last_row_timestamp_seconds": "When a row was last received.",
+}
+# The oldest teams: a choice by traffic would make series come and go, and hide what they count.
+_TEAMS = f"""
+SELECT {", ".join(f"t.{name}" for name in PERIOD_FIELDS)},
+       {", ".join(f"s.{column}" for column in COUNTER_COLUMNS)},
+       f.team_id, f.name, f.meter, f.used_units, f.limit_units,
+       date_part('epoch', s.last_row_at) AS last_row_seconds
+FROM (SELECT * FROM ({FLEET}) fleet ORDER BY team_id LIMIT $4) f
+JOIN team_state s ON s.team_id = f.team_id
+LEFT JOIN {PERIOD_TOTALS}
+"""
+_RECENT = f"""
+SELECT {", ".join(f"sum({name})::bigint" for name in RECENT_FIELDS)}, team_id FROM (
+    SELECT team_id, {", ".join(RECENT_FIELDS)} FROM recent_totals WHERE slot >= {slot_of("$1")}
+    UNION ALL
+    SELECT r.team_id, {", ".join(AGGREGATES[name] for name in RECENT_FIELDS)}
+    FROM {UNROLLED_ROWS} WHERE ts >= {slot_of("$1")} AND s.team_id <= $2 GROUP BY r.team_id
+) parts WHERE team_id <= $2 GROUP BY team_id
+"""
+
+# Each team, with its counts of the last hour if it has any.
+TeamRecords = list[tuple[asyncpg.Record, Sequence[int]]]
+
+
+async def fetch_team_records(
+    connection: Connection, periods: list[list[object]], now: datetime, max_teams: int
+) -> TeamRecords:
+    teams = await connection.fetch(_TEAMS, *periods, max_teams)
+    last_id = max((team["team_id"] for team in teams), default=0)
+    recent = {row[-1]: row[:-1] for row in await connection.fetch(_RECENT, now - RECENT, last_id)}
+    return [(team, recent.get(team["team_id"], ())) for team in teams]
+
+
+async def render_team_series(records: TeamRecords) -> list[bytes]:
+    heads = [(f"{name}_total", "counter", counter.meaning) for name, counter in COUNTERS.items()]
+    heads += [(name, "gauge", meaning) for name, meaning in _GAUGES.items()]
+    families = {
+        name: [f"# HELP truetally_{name} {meaning}\n# TYPE truetally_{name} {kind}\n".encode()]
+        for name, kind, meaning in heads
+    }
+    for first in range(0, len(records), TEAMS_AT_ONCE):
+        lines: dict[str, list[str]] = {name: [] for name in families}
+        for team, recent in records[first : first + TEAMS_AT_ONCE]:
+            # A team's name cannot hold a character that needs escaping.
+            label = f'team="{team["name"]}"'
+            for name, labels, value in _samples(team, recent):
+                if value is not None:
+                    lines[name].append(f"truetally_{name}{{{label}{labels}}} {value}\n")
+        for name, written in lines.items():
+            families[name].append("".join(written).encode())
+        await asyncio.sleep(0)
+    return [part for parts in families.values() for part in parts]
+
+
+_COUNTER_SAMPLES = [
+    (f"{name}_total", "".join(f',{key}="{value}"' for key, value in labels.items()), column)
+    for name, counter in COUNTERS.items()
+    for column, labels in counter.columns.items()
+]
+
+
+def _samples(team: asyncpg.Record, recent: Sequence[int]) -> Iterator[tuple[str, str, object]]:
+    for name, labels, column in _COUNTER_SAMPLES:
+        yield name, labels, team[column]
+    for name, value in period_values(team[: len(PERIOD_FIELDS)]).items():
+        yield name, "", value
+    if recent:
+        totals = totals_of(RECENT_FIELDS, recent)
+        yield "coverage_ratio", "", totals.coverage
+        yield "fail_open_ratio", "", totals.fail_open_rate
+    meter = team["meter"]
+    for name, units in (("quota_used", team["used_units"]), ("quota_limit", team["limit_units"])):
+        if units is not None:
+            yield name, f',meter="{meter}"', amount_of(meter, int(units))
+    yield "last_row_timestamp_seconds", "", team["last_row_seconds"]
