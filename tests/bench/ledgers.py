@@ -25,7 +25,7 @@ def run(bench):
         write(file, make, rows)
         report, seconds, megabytes = measure(["gain", file])
         assert report["totals"]["rows"] == rows
-        bench.report(f"gain, {name}, {rows:,} rows", seconds, "s", at_most=5)
+        bench.report(f"gain, {name}, {rows:,} rows", seconds, "s", at_most=5 * bench.scale)
         bench.report(f"gain, {name}, peak memory of its processes", megabytes, "MB", at_most=150)
         # The default rate limit, not the command, would set the pace.
         with bench.server(rate_limit_rows_per_minute=10**9) as server:

@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import json
 import signal
 import subprocess
@@ -151,23 +152,32 @@ def test_a_rate_limit_is_waited_out(team):
     assert b"429" in result.stderr
 
 
+def test_the_first_row_with_an_id_stands_even_if_its_batch_is_held_up(team, write):
+    first = row(op="first")
+    files = write(first), write(first | {"op": "second"}, name="second.jsonl")
+    refusals = [json_answer({"code": "unavailable"}, 503, **{"Retry-After": "1"})]
+    with in_front_of(
+        team.server, lambda body: b"first" in body and refusals and refusals.pop()
+    ) as url:
+        run(url, team.key, "import", *files)
+    assert [group["key"] for group in team.usage(group_by="op")["groups"]] == [{"op": "first"}]
+
+
 def test_an_interrupted_import_is_finished_by_the_next(team, write):
     file = write(*(row(conv_id="c" * 100) for _ in range(8_000)))
-    batches = []
+    batches = itertools.count()
 
     def fail_after_the_first(body):
-        batches.append(body)
-        return len(batches) > 1 and json_answer({"code": "unavailable"}, 503)
+        return next(batches) and json_answer({"code": "unavailable"}, 503)
 
     with (
         in_front_of(team.server, fail_after_the_first) as url,
         importing(url, team.key, file) as process,
     ):
-        eventually(lambda: len(batches) > 1)
+        done = eventually(lambda: totals(team)["rows"])
         process.send_signal(signal.SIGINT)
-        out, error = process.communicate(timeout=30)
+        _, error = process.communicate(timeout=30)
     assert (process.returncode, b"Run the command again" in error) == (1, True)
-    done = json.loads(out)["accepted"]
     assert counts(imported(team, file)) == {"accepted": 8_000 - done, "duplicate": done}
 
 

@@ -1,7 +1,8 @@
 """Send parsed rows to the server and count what became of each line."""
 
+from collections import deque
 from multiprocessing.pool import AsyncResult, ThreadPool
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 
@@ -13,11 +14,20 @@ from truetally_cli.ledgers.causes import Causes
 from truetally_core.formats.lines import Parsed
 from truetally_core.formats.tokenade import MODEL_ROTATED_AWAY, InheritedModelRow
 
+MAX_BATCHES_IN_FLIGHT = 3
+
 _encode = msgspec.json.Encoder().encode
 
 
+class _Batch(NamedTuple):
+    file: str
+    parsed: Parsed
+    ids: set[str]
+    sending: "AsyncResult[Report]"
+
+
 class Shipment:
-    """One block is in flight while the next is read, and no more, so rows arrive in file order."""
+    """Keeps a few batches in flight, so that reading, the server and its database work at once."""
 
     def __init__(self, api: Api, causes: Causes, patience_seconds: float | None) -> None:
         self.accepted = self.duplicate = 0
@@ -25,9 +35,9 @@ class Shipment:
         self._sender = Sender(
             api.url, _ingest_key(api), patience_seconds=patience_seconds, on_retry=self._note_retry
         )
-        # Its thread, unlike an executor's, does not hold up Ctrl-C while a server hangs.
-        self._thread = ThreadPool(1)
-        self._in_flight: tuple[str, Parsed, AsyncResult[Report]] | None = None
+        # Its threads, unlike an executor's, do not hold up Ctrl-C while a server hangs.
+        self._threads = ThreadPool(MAX_BATCHES_IN_FLIGHT)
+        self._in_flight: deque[_Batch] = deque()
         self._retry_cause: str | None = None
 
     def __enter__(self) -> Self:
@@ -35,7 +45,7 @@ class Shipment:
 
     def __exit__(self, *_: object) -> None:
         self._sender.close()
-        self._thread.terminate()
+        self._threads.terminate()
 
     def counts(self) -> dict[str, int]:
         return {
@@ -48,18 +58,27 @@ class Shipment:
 
     def ship(self, file: str, parsed: Parsed) -> None:
         lines = list(map(_encode, parsed.rows))
-        self.settle()
+        ids = {row.request_id for row in parsed.rows}
+        # Batches may overtake each other, but the first row with an id must stand.
+        while len(self._in_flight) >= MAX_BATCHES_IN_FLIGHT or any(
+            not ids.isdisjoint(batch.ids) for batch in self._in_flight
+        ):
+            self._settle_oldest()
         self.causes.add_left_out(file, parsed)
-        self._in_flight = file, parsed, self._thread.apply_async(self._sender.send, (lines,))
+        sending = self._threads.apply_async(self._sender.send, (lines,))
+        self._in_flight.append(_Batch(file, parsed, ids, sending))
 
     def settle(self) -> None:
         """Wait for the outcomes of everything given to `ship`."""
-        if self._in_flight is None:
-            return
-        (file, parsed, sending), self._in_flight = self._in_flight, None
+        while self._in_flight:
+            self._settle_oldest()
+
+    def _settle_oldest(self) -> None:
+        file, parsed, _, sending = self._in_flight.popleft()
         try:
             report = sending.get()
         except Undelivered as error:
+            self._in_flight.clear()
             denied = isinstance(error, Refused) and error.status in (401, 403)
             message = f"{str(error).rstrip('.')}. It is safe to run the command again."
             raise Failure(
