@@ -1,6 +1,7 @@
 """The thread that ships and rotates a ledger."""
 
 import atexit
+import logging
 import os
 import threading
 import time
@@ -8,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from truetally.errors import Warnings, log
+from truetally.errors import Warnings
 from truetally.ledger.folder import Ledger
 from truetally.ledger.rotation import drop_due_files
 
@@ -123,9 +124,10 @@ class Background:
             self._warnings.once(f"{error}. Rows stay in the ledger; check the URL and the key.")
             return 0, REFUSED_SECONDS
         except Unavailable as error:
-            # Outages are what the ledger is for, so they are no warning.
-            self._warnings.latest = str(error)
-            log.info("Truetally: %s; rows wait in the ledger", error)
+            # Outages are what the ledger is for, but a server never reached may be a wrong URL.
+            is_outage = self.shipper.destination() is not None or self._abandoned.is_set()
+            level = logging.INFO if is_outage else logging.WARNING
+            self._warnings.once(f"{error}. Rows wait in the ledger.", level)
             self._backoff = self._backoff or backoff_seconds()
             return error.retry_after_seconds, next(self._backoff)
         self._backoff = None

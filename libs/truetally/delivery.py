@@ -214,7 +214,7 @@ def _decoded(answer: httpx.Response, kind: type[T]) -> T | None:
 
 def _described(answer: httpx.Response) -> str:
     if error := _decoded(answer, _ErrorDocument):
-        text = f"{error.code}: {error.detail}"
+        text = f"{error.code}: {error.detail.rstrip('.')}"
     elif answer.is_redirect:
         text = f"with a redirect to {answer.headers.get('Location')}"
     else:

@@ -2,7 +2,7 @@
 
 import logging
 
-log = logging.getLogger("truetally")
+_log = logging.getLogger("truetally")
 MAX_DISTINCT_WARNINGS = 100
 
 
@@ -17,8 +17,8 @@ class Warnings:
         self.latest: str | None = None
         self._seen: set[str] = set()
 
-    def once(self, message: str) -> None:
+    def once(self, message: str, level: int = logging.WARNING) -> None:
         self.latest = message
         if message not in self._seen and len(self._seen) < MAX_DISTINCT_WARNINGS:
             self._seen.add(message)
-            log.warning("Truetally: %s", message)
+            _log.log(level, "Truetally: %s", message)

@@ -1,5 +1,6 @@
 """Send what a ledger holds past its cursor to the server and team that it was written for."""
 
+import codecs
 import shlex
 from collections import Counter
 from contextlib import suppress
@@ -16,6 +17,9 @@ from truetally_core.rows import Rejection, Row
 
 TIMEOUT_SECONDS = 20.0
 
+# Sockets import this on first use, and a child forked during an import can hang on it.
+codecs.lookup("idna")
+
 
 class Shipper:
     def __init__(self, ledger: Ledger, url: str, key: str, warnings: Warnings) -> None:
@@ -27,16 +31,23 @@ class Shipper:
         # No patience: the caller waits between tries, when the ledger's lock is free for others.
         self.sender = Sender(url, key, patience_seconds=0, timeout_seconds=TIMEOUT_SECONDS)
 
+    def destination(self) -> Destination | None:
+        """None until the server has said whose key this is."""
+        with suppress(ValueError):
+            if (ours := self._ledger.destination()) and ours.team:
+                return ours
+        return None
+
     def ledgers(self) -> list[Ledger]:
         """This key's ledger, and those of other keys of the same server, team and member."""
-        ours = self._ours()
+        ours = self.destination()
         return [self._ledger, *(ledger for ledger, theirs in self._others() if theirs == ours)]
 
     def ship(self) -> bool:
         """False if another process is at work on rows that are waiting. Raises `Undelivered`."""
         if not self._ledger.folder.exists():
             return True
-        ours = self._ours() or self._identify()
+        ours = self.destination() or self._identify()
         if self._first_round:
             self._first_round = False
             self._point_out_rows_left_behind(ours)
@@ -54,13 +65,6 @@ class Shipper:
             if ledger != self._ledger and destination and destination.url == self._url:
                 others.append((ledger, destination))
         return others
-
-    def _ours(self) -> Destination | None:
-        """None until the server has said whose key this is."""
-        with suppress(ValueError):
-            if (ours := self._ledger.destination()) and ours.team:
-                return ours
-        return None
 
     def _identify(self) -> Destination:
         identity = self.sender.identify()

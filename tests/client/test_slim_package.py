@@ -4,7 +4,6 @@ import subprocess
 import sys
 import tomllib
 
-from tests.client.ledgers import rows_in
 from tests.packaging.test_install import CHECKOUT, uv
 
 PROGRAM = """
@@ -23,7 +22,6 @@ with truetally.Client(*sys.argv[1:]) as tally:
     tally.record(tokens_before=900, tokens_after=100)
     tally.record_reduction("x" * 400, "x" * 40)
     assert tally.flush(60)
-    print(tally.stats().accepted, tally.folder)
 """
 
 
@@ -38,16 +36,15 @@ def test_the_two_manifests_agree():
     }
 
 
-def test_it_records_and_ships_without_the_server_s_dependencies(tmp_path):
+def test_it_records_and_ships_without_the_server_s_dependencies(tmp_path, team):
     uv("build", "--python", sys.executable, "--out-dir", "dist", CHECKOUT / "libs", cwd=tmp_path)
     [wheel] = (tmp_path / "dist").glob("truetally_client-*.whl")
     uv("venv", "--python", sys.executable, "env", cwd=tmp_path)
     uv("pip", "install", "--python", "env", "-c", CHECKOUT / "constraints.txt", wheel, cwd=tmp_path)
 
-    command = [tmp_path / "env/bin/python", "-I", "-c", PROGRAM]
+    command = [tmp_path / "env/bin/python", "-I", "-c", PROGRAM, team.server.url, team.key]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "install truetally-client[tiktoken]" in result.stderr
-    accepted, folder = result.stdout.split(maxsplit=1)
-    rows = rows_in(tmp_path / folder.strip())
-    assert (accepted, [row.get("method") for row in rows]) == ("0", [None, "heuristic"])
+    totals = team.usage()["totals"]
+    assert (totals["saved_tokens"], totals["estimated"]) == (800, {"rows": 1, "saved_tokens": 90})
