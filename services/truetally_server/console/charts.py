@@ -1,0 +1,123 @@
+"""Where a chart's marks go. Across is in percent and down in pixels, so text never stretches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from itertools import count
+
+from truetally_core.periods import ONE_DAY
+from truetally_core.totals import Totals
+from truetally_server.console.wording import short
+from truetally_server.quota.standing import Quota
+from truetally_server.usage.routes import Group, Usage
+
+SAVINGS_HEIGHT = 176
+RATE_HEIGHT = 44
+# A saving of zero must still show, or it would look like a gap.
+MIN_BAR_HEIGHT = 1.5
+_MAX_STEPS = 4
+_FAIL_OPEN_CEILINGS = (0.05, 0.1, 0.2, 0.5, 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    low: float
+    high: float
+    height: int
+    ticks: Sequence[tuple[float, str]]
+
+    def y(self, value: float) -> float:
+        return round(self.height * (self.high - value) / (self.high - self.low), 1)
+
+    def bar(self, value: float) -> tuple[float, float]:
+        """Its top and its height."""
+        height = round(max(abs(self.y(value) - self.y(0)), MIN_BAR_HEIGHT), 1)
+        return (self.y(0) if value < 0 else round(self.y(0) - height, 1)), height
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    day: date
+    left: float
+    # None on a day with no rows.
+    totals: Totals | None
+
+    @property
+    def is_gap(self) -> bool:
+        """There were rows to measure, and none was measured."""
+        return self.totals is not None and self.totals.coverage == 0
+
+
+@dataclass(frozen=True, slots=True)
+class DailyChart:
+    groups: list[Group]
+    columns: list[Column]
+    column_width: float
+    savings: Axis
+    coverage: Axis
+    fail_open: Axis
+
+
+@dataclass(frozen=True, slots=True)
+class QuotaBar:
+    """Percentages of the bar's length, and `used / limit` for its label."""
+
+    used: float
+    projected: float
+    limit: float
+    fullness: float | None
+
+
+def daily_chart(usage: Usage) -> DailyChart:
+    """`usage` is grouped by day."""
+    by_day = {group.key["day"]: group.totals for group in usage.groups}
+    days = [usage.start + n * ONE_DAY for n in range((usage.end - usage.start).days)]
+    width = 100 / len(days)
+    savings = [
+        value
+        for totals in by_day.values()
+        for value in (totals.saved_tokens, totals.estimated.saved_tokens)
+        if value is not None
+    ]
+    worst = max((totals.fail_open_rate or 0 for totals in by_day.values()), default=0)
+    return DailyChart(
+        usage.groups,
+        [Column(day, n * width, by_day.get(str(day))) for n, day in enumerate(days)],
+        width,
+        token_axis(savings),
+        _rate_axis(1),
+        _rate_axis(next(ceiling for ceiling in _FAIL_OPEN_CEILINGS if ceiling >= worst)),
+    )
+
+
+def token_axis(values: Sequence[int]) -> Axis:
+    """Round steps that take in zero and every value."""
+    low, high = min([0, *values]), max([0, *values])
+    steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    step = next(step for step in steps if step * _MAX_STEPS >= high - low)
+    low, high = low // step * step, -(-high // step) * step
+    if high == low:
+        high += step
+    return Axis(low, high, SAVINGS_HEIGHT, [(at, short(at)) for at in range(low, high + 1, step)])
+
+
+def quota_bar(quota: Quota, *, with_projection: bool = False) -> QuotaBar:
+    used, limit = float(quota.used), float(quota.limit or 0)
+    projected = float(quota.projected or 0) if with_projection else 0
+    # Past twice the limit, a projection would squeeze what has happened out of sight.
+    length = max(used, limit, min(projected, 2 * limit)) or 1
+    used_part, projected_part, limit_part = (
+        round(min(100, 100 * value / length), 2) for value in (used, projected, limit)
+    )
+    return QuotaBar(used_part, projected_part, limit_part, used / limit if limit else None)
+
+
+def runs_over(quota: Quota) -> bool:
+    if quota.limit is None or quota.projected is None:
+        return False
+    return Decimal(quota.projected) > Decimal(quota.limit)
+
+
+def _rate_axis(ceiling: float) -> Axis:
+    return Axis(0, ceiling, RATE_HEIGHT, [(0, "0%"), (ceiling, f"{ceiling:.0%}")])

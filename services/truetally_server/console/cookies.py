@@ -1,0 +1,47 @@
+"""The console's one cookie: a random token. Before sign-in it only ties a form to its browser."""
+
+import hmac
+import re
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from truetally_server.console.sessions import LIFETIME, TOKEN_BYTES
+
+_TOKEN = re.compile(f"[0-9a-f]{{{2 * TOKEN_BYTES}}}")
+
+
+def is_https(request: Request) -> bool:
+    """A proxy's word is taken on trust: a false one only makes the sender's own cookie stricter."""
+    headers = request.headers
+    return (
+        request.scope["scheme"] == "https"
+        or headers.get("x-forwarded-proto", "").lower().startswith("https")
+        or "proto=https" in headers.get("forwarded", "").lower().replace('"', "")
+    )
+
+
+def token_of(request: Request) -> bytes | None:
+    value = request.cookies.get(_name(request), "")
+    return bytes.fromhex(value) if _TOKEN.fullmatch(value) else None
+
+
+def set_token(request: Request, response: Response, token: bytes | None) -> None:
+    """None removes the cookie."""
+    response.set_cookie(
+        _name(request),
+        token.hex() if token else "",
+        max_age=int(LIFETIME.total_seconds()) if token else 0,
+        secure=is_https(request),
+        httponly=True,
+        samesite="lax",
+    )
+
+
+def csrf_token(token: bytes) -> str:
+    return hmac.new(token, b"csrf", "sha256").hexdigest()
+
+
+def _name(request: Request) -> str:
+    # Browsers let no other host, not even a subdomain, set a cookie with this prefix.
+    return "__Host-truetally" if is_https(request) else "truetally"

@@ -1,0 +1,24 @@
+"""Every team at a glance."""
+
+from typing import Annotated
+
+from fastapi import Query
+from starlette.responses import Response
+
+from truetally_server.console.visits import PAGE_ROWS, Visiting, page_router, redirect
+from truetally_server.quota.routes import list_quotas
+from truetally_server.web.paging import NumberCursor
+
+router = page_router()
+
+Search = Annotated[str, Query(max_length=64, pattern=r"^[^\x00]*$")]
+
+
+@router.get("/")
+async def fleet_page(visit: Visiting, search: Search = "", cursor: NumberCursor = 0) -> Response:
+    if team := visit.caller.credential.team:
+        return redirect(f"/teams/{team}")
+    search = search.strip()
+    quotas = await list_quotas(visit.caller, search, cursor, PAGE_ROWS)
+    previous = max(0, cursor - PAGE_ROWS) if cursor else None
+    return await visit.page("fleet.html", quotas=quotas, search=search, previous=previous)

@@ -1,0 +1,29 @@
+"""Rejections and conflicts, and the audit log."""
+
+from starlette.responses import Response
+
+from truetally_server.audit.routes import list_audit, list_team_audit
+from truetally_server.console.visits import PAGE_ROWS, Visiting, page_router
+from truetally_server.problems.routes import list_problems
+from truetally_server.web.fields import TeamName
+from truetally_server.web.paging import NumberCursor
+
+router = page_router()
+
+
+@router.get("/teams/{team}/problems")
+async def problems_page(visit: Visiting, team: TeamName, cursor: NumberCursor = 0) -> Response:
+    problems = await list_problems(visit.caller, team, cursor, PAGE_ROWS)
+    return await visit.page("problems.html", team=team, problems=problems)
+
+
+@router.get("/teams/{team}/audit")
+async def team_audit_page(visit: Visiting, team: TeamName, cursor: NumberCursor = 0) -> Response:
+    entries = await list_team_audit(visit.caller, team, cursor, PAGE_ROWS)
+    return await visit.page("audit.html", team=team, entries=entries)
+
+
+@router.get("/audit")
+async def audit_page(visit: Visiting, cursor: NumberCursor = 0) -> Response:
+    entries = await list_audit(visit.caller, cursor, PAGE_ROWS)
+    return await visit.page("audit.html", team=None, entries=entries)

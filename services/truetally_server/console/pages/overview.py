@@ -1,0 +1,85 @@
+"""A team's period: its quota, its savings by day, and its breakdowns."""
+
+import asyncio
+import json
+import shlex
+from typing import Literal, get_args
+
+from fastapi import Request
+from starlette.responses import Response
+
+from truetally_server.console.charts import daily_chart
+from truetally_server.console.cookies import is_https
+from truetally_server.console.picker import pick_period
+from truetally_server.console.visits import PAGE_ROWS, Visiting, page_router
+from truetally_server.local.welcome import SAMPLE_ROW
+from truetally_server.quota.routes import read_quota
+from truetally_server.usage.routes import Group, Usage, read_usage
+from truetally_server.web.fields import Day, TeamName
+from truetally_server.web.paging import NumberCursor
+
+router = page_router("/teams/{team}")
+
+Dimension = Literal["member", "model", "op", "source"]
+DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+
+
+@router.get("")
+async def overview_page(visit: Visiting, team: TeamName, at: Day | None = None) -> Response:
+    caller = visit.caller
+    picker = await pick_period(caller, team, at)
+    quota = await read_quota(caller, team, picker.chosen.start)
+    if quota.last_row_at is None:
+        command = _first_row_command(visit.request)
+        return await visit.page("first_row.html", team=team, quota=quota, command=command)
+    member = caller.member_in_view()
+    own_quota = await read_quota(caller, team, picker.chosen.start, member) if member else None
+    dimensions = [name for name in DIMENSIONS if not (member and name == "member")]
+    by_day, *by_dimension = await asyncio.gather(
+        *(read_usage(caller, team, *picker.chosen, [name]) for name in ("day", *dimensions))
+    )
+    return await visit.page(
+        "overview.html",
+        team=team,
+        picker=picker,
+        quota=quota,
+        own_quota=own_quota,
+        totals=by_day.totals,
+        chart=daily_chart(by_day),
+        breakdowns=dict(zip(dimensions, map(_most_saved_first, by_dimension), strict=True)),
+    )
+
+
+@router.get("/by/{dimension}")
+async def breakdown_page(
+    visit: Visiting,
+    team: TeamName,
+    dimension: Dimension,
+    at: Day | None = None,
+    cursor: NumberCursor = 0,
+) -> Response:
+    picker = await pick_period(visit.caller, team, at)
+    groups = _most_saved_first(await read_usage(visit.caller, team, *picker.chosen, [dimension]))
+    return await visit.page(
+        "breakdown.html",
+        team=team,
+        picker=picker,
+        dimension=dimension,
+        groups=groups[cursor : cursor + PAGE_ROWS],
+        previous=max(0, cursor - PAGE_ROWS) if cursor else None,
+        following=cursor + PAGE_ROWS if len(groups) > cursor + PAGE_ROWS else None,
+    )
+
+
+def _most_saved_first(usage: Usage) -> list[Group]:
+    def rank(group: Group) -> tuple[bool, int, int]:
+        saved = group.totals.saved_tokens
+        return saved is None, -(saved or 0), -group.totals.rows
+
+    return sorted(usage.groups, key=rank)
+
+
+def _first_row_command(request: Request) -> str:
+    url = f"{'https' if is_https(request) else 'http'}://{request.headers.get('host')}/v1/events"
+    row = json.dumps(SAMPLE_ROW, separators=(",", ":"))
+    return f"curl {shlex.quote(url)} \\\n  -H \"Authorization: Bearer $KEY\" \\\n  -d '{row}'"

@@ -1,0 +1,68 @@
+"""Templates and static files, both read from the installed package."""
+
+import asyncio
+import hashlib
+import secrets
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.responses import HTMLResponse
+
+from truetally_server.auth.caller import Need
+from truetally_server.console import charts, wording
+
+STATIC_TYPES = {
+    "base.css": "text/css",
+    "parts.css": "text/css",
+    "charts.css": "text/css",
+    "console.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
+
+
+@cache
+def static_file(name: str) -> tuple[bytes, str]:
+    """Its content, and a version that changes with it."""
+    content = files("truetally_server.console").joinpath("static", name).read_bytes()
+    return content, hashlib.sha256(content).hexdigest()[:12]
+
+
+_templates = Environment(
+    loader=PackageLoader("truetally_server.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {
+    function.__name__: function
+    for function in (
+        wording.ago,
+        wording.amount,
+        wording.counted,
+        wording.day,
+        wording.days,
+        wording.exact,
+        wording.full_day,
+        wording.moment,
+        wording.money,
+        wording.percent,
+        wording.tokens,
+        charts.quota_bar,
+        charts.runs_over,
+    )
+}
+_templates.globals |= {
+    "Need": Need,
+    "METER_NAMES": wording.METER_NAMES,
+    "static": lambda name: f"/static/{name}?v={static_file(name)[1]}",
+    "new_form_id": lambda: secrets.token_hex(6),
+}
+
+
+async def render(template: str, status: int = 200, /, **values: object) -> HTMLResponse:
+    # In a thread, since ingest shares the event loop and a template compiles on first use.
+    html = await asyncio.to_thread(lambda: _templates.get_template(template).render(values))
+    return HTMLResponse(html, status)

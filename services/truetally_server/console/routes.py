@@ -1,0 +1,30 @@
+from fastapi import APIRouter
+from starlette.responses import Response
+
+from truetally_server.console.pages import fleet, keys, logs, overview, sign_in, terms
+from truetally_server.console.rendering import STATIC_TYPES, static_file
+from truetally_server.console.visits import Visiting, page_router
+from truetally_server.errors import not_found
+
+_rest = page_router()
+
+
+@_rest.get("/static/{name}")
+async def static_asset(name: str, v: str = "") -> Response:
+    if name not in STATIC_TYPES:
+        raise not_found("file")
+    content, version = static_file(name)
+    # During an upgrade, a page from one replica may ask another for a version that it lacks.
+    caching = "public, max-age=31536000, immutable" if v == version else "no-cache"
+    return Response(content, media_type=STATIC_TYPES[name], headers={"Cache-Control": caching})
+
+
+@_rest.get("/teams/{rest:path}")
+async def missing_page(visit: Visiting) -> Response:
+    raise not_found("page")
+
+
+router = APIRouter()
+for _pages in (sign_in, fleet, overview, logs, terms, keys):
+    router.include_router(_pages.router)
+router.include_router(_rest)

@@ -1,0 +1,127 @@
+"""A request from a signed-in browser, and the router that turns its errors into pages."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Depends, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse, Response
+
+from truetally_server.auth.caller import Caller
+from truetally_server.console import cookies, sessions
+from truetally_server.console.forms import Form
+from truetally_server.console.rendering import render
+from truetally_server.errors import Problem
+from truetally_server.logs import log
+from truetally_server.web.problem_documents import validation_problem
+
+PAGE_ROWS = 50
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class SignedOut(Exception):
+    """The browser has no live session."""
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A form to show again, with what was typed and why it was refused."""
+
+    form: Form
+    problem: Problem
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    request: Request
+    caller: Caller
+    token: bytes
+
+    async def page(self, template: str, refusal: Refusal | None = None, **values: Any) -> Response:
+        status = refusal.problem.status if refusal else 200
+        return await render(template, status, **self.context(), refusal=refusal, **values)
+
+    def context(self) -> dict[str, object]:
+        return {
+            "viewer": self.caller,
+            "csrf": cookies.csrf_token(self.token),
+            "now": self.caller.service.now(),
+            "query": self.request.query_params,
+        }
+
+
+async def _visit(request: Request) -> Visit:
+    token = cookies.token_of(request)
+    caller = token and await sessions.caller_of(request.app.state.service, token)
+    if not (token and caller):
+        raise SignedOut
+    request.state.visit = visit = Visit(request, caller, token)
+    return visit
+
+
+Visiting = Annotated[Visit, Depends(_visit)]
+
+
+def redirect(path: str, **query: str) -> Response:
+    return RedirectResponse(f"{path}?{urlencode(query)}" if query else path, HTTPStatus.SEE_OTHER)
+
+
+class _PageRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def answer(request: Request) -> Response:
+            try:
+                response = await handle(request)
+            except SignedOut:
+                response = _to_sign_in(request)
+            except Exception as error:
+                response = await _error_page(request, _problem_of(error))
+            for name, value in _HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return answer
+
+
+def page_router(prefix: str = "") -> APIRouter:
+    return APIRouter(prefix=prefix, route_class=_PageRoute, include_in_schema=False)
+
+
+def _to_sign_in(request: Request) -> Response:
+    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+    if request.method != "GET" or path == "/":
+        return redirect("/sign-in")
+    return redirect("/sign-in", then=f"{path}?{query}" if query else path)
+
+
+def _problem_of(error: Exception) -> Problem:
+    match error:
+        case Problem():
+            return error
+        case RequestValidationError():
+            return validation_problem(error.errors()[0])
+        case HTTPException():
+            return Problem(error.status_code, "invalid_form", error.detail)
+    log.error("a console page failed", exc_info=error)
+    return Problem(500, "internal_error", "The server's log has the cause.")
+
+
+async def _error_page(request: Request, problem: Problem) -> Response:
+    visit: Visit | None = getattr(request.state, "visit", None)
+    context = visit.context() if visit else {"viewer": None}
+    phrase = HTTPStatus(problem.status).phrase
+    return await render("error.html", problem.status, **context, problem=problem, phrase=phrase)
