@@ -14,11 +14,7 @@ MAX_CLOCK_ERROR_SECONDS = 24 * 3600
 
 # `member_id` and the content decide between a duplicate and a conflict.
 COMPARED_COLUMNS = ("team_id", "request_id", "member_id", *CONTENT_FIELDS)
-BOOKED_COLUMNS = (
-    *("ts", "day", "period", "state", "saving", "implausible", "overhead", "approximate"),
-    *("cap", "rates", "cost_nanos", "saved_nanos"),
-)
-# Values for `COMPARED_COLUMNS` and then `BOOKED_COLUMNS`. A plain tuple is the cheapest to build.
+# The fields of the SQL type `booked_row`, which begin with those. A tuple is the cheapest to build.
 Record = tuple[Any, ...]
 
 

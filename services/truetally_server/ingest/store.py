@@ -2,39 +2,19 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from truetally_core.rows import COUNT_FIELDS
 from truetally_server.db.pool import Connection
-from truetally_server.ingest.records import BOOKED_COLUMNS, COMPARED_COLUMNS, Record
+from truetally_server.ingest.records import COMPARED_COLUMNS, Record
 from truetally_server.teams.team import WHOLE_TEAM
 from truetally_server.totals.sql import COLUMNS, SUM_ROWS, SUM_TALLIES, add_excluded
-from truetally_server.totals.thresholds import Watch, insert_crossings, watch_arguments
+from truetally_server.totals.thresholds import Watch, insert_crossings
 
 LATE_SECONDS = 15 * 60
 # Planning the statement costs more than running it, and a plan made for an empty table must last.
 PLANNER = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "work_mem": "32MB"}
 
-_RECORD_COLUMNS = (*COMPARED_COLUMNS, *BOOKED_COLUMNS)
-_FLAGS = ("estimated", "fail_open", "implausible")
-_TYPES = {
-    **dict.fromkeys(_RECORD_COLUMNS, "text"),
-    **dict.fromkeys(("team_id", "day", "period", *COUNT_FIELDS), "int"),
-    **dict.fromkeys(("saving", "overhead", "approximate", "cap"), "int"),
-    **dict.fromkeys(("member_id", "cost_nanos", "saved_nanos"), "bigint"),
-    **dict.fromkeys(_FLAGS, "bool"),
-    "ts": "float8",
-}
-_BLANKS = [False if name in _FLAGS else None for name in _RECORD_COLUMNS]
-_DECODED = {
-    **dict.fromkeys(_RECORD_COLUMNS, "{}"),
-    **dict.fromkeys(_FLAGS, "{} IS TRUE"),
-    **dict.fromkeys(("day", "period"), "date '1970-01-01' + {}"),
-    "ts": "to_timestamp({})",
-}
-_UNNESTED = ", ".join(
-    f"unnest(${n}::{_TYPES[name]}[]) AS {name}" for n, name in enumerate(_RECORD_COLUMNS, start=4)
+_STORED = ", ".join(COMPARED_COLUMNS) + (
+    ", state, saving, implausible, overhead, approximate, cap, rates, cost_nanos, saved_nanos"
 )
-_INCOMING = ", ".join(f"{_DECODED[name].format(name)} AS {name}" for name in _RECORD_COLUMNS)
-_STORED = ", ".join(name for name in _RECORD_COLUMNS if name != "period")
 _COUNTERS = {
     **{
         f"{state}_{arrival}": f"sum({state}_rows) FILTER (WHERE {condition})"
@@ -50,13 +30,13 @@ _COUNTERS = {
 # One statement is one transaction and one round trip, so no lock waits on this process.
 # `stamped` locks the teams in order and drops any whose version has moved on; the rest joins it.
 _WRITE = f"""
-WITH incoming AS MATERIALIZED (
-    SELECT {_INCOMING} FROM (SELECT {_UNNESTED}) sent
-), cells AS MATERIALIZED (
-    SELECT team_id, period, member_id, ts < to_timestamp($3::float8 - {LATE_SECONDS}) AS late,
-           min(day) AS first_day, max(day) AS last_day,
+WITH cells AS MATERIALIZED (
+    SELECT team_id, date '1970-01-01' + unix_period AS period, member_id,
+           unix_seconds < $3::float8 - {LATE_SECONDS} AS late,
+           date '1970-01-01' + min(unix_day) AS first_day,
+           date '1970-01-01' + max(unix_day) AS last_day,
            count(*) FILTER (WHERE saving > 0 AND NOT estimated) AS saving_rows, {SUM_ROWS}
-    FROM incoming GROUP BY team_id, period, member_id, late
+    FROM unnest($4::booked_row[]) GROUP BY team_id, unix_period, member_id, late
 ), stamped AS (
     INSERT INTO team_state AS t
         (team_id, version, unrolled_from, unrolled_to, last_row_at, {", ".join(_COUNTERS)})
@@ -73,8 +53,10 @@ WITH incoming AS MATERIALIZED (
     WHERE t.version = excluded.version
     RETURNING team_id, last_commit
 ), stored AS (
-    INSERT INTO usage_rows (commit_number, received_at, {_STORED})
-    SELECT last_commit, to_timestamp($3), {_STORED} FROM incoming JOIN stamped USING (team_id)
+    INSERT INTO usage_rows (commit_number, received_at, ts, day, {_STORED})
+    SELECT last_commit, to_timestamp($3), to_timestamp(unix_seconds), date '1970-01-01' + unix_day,
+           {_STORED}
+    FROM unnest($4) JOIN stamped USING (team_id)
 ), totals AS (
     INSERT INTO period_totals AS t (team_id, period, member_id, {COLUMNS})
     SELECT team_id, period, coalesce(member_id, {WHOLE_TEAM}), {SUM_TALLIES}
@@ -84,7 +66,7 @@ WITH incoming AS MATERIALIZED (
     ON CONFLICT (team_id, period, member_id) DO UPDATE SET {add_excluded()}
     RETURNING *
 ), crossings AS (
-    {insert_crossings("totals", 4 + len(_RECORD_COLUMNS))}
+    {insert_crossings("totals", "$5")}
 )
 SELECT array_agg(team_id) FROM stamped
 """
@@ -111,12 +93,7 @@ async def store(
     now: float,
 ) -> set[int]:
     """Commit new rows with their totals. Returns the teams whose version still held."""
-    # A column that no row uses is not sent: `unnest` pads it with nulls.
-    columns = [
-        None if column[0] is blank and column.count(blank) == len(column) else column
-        for column, blank in zip(zip(*records, strict=True), _BLANKS, strict=True)
-    ]
     written = await connection.fetchval(
-        _WRITE, list(versions), list(versions.values()), now, *columns, *watch_arguments(watches)
+        _WRITE, list(versions), list(versions.values()), now, records, list(watches)
     )
     return set(written or ())

@@ -11,9 +11,8 @@ from truetally_server.totals.sql import used_units
 EVENT_TYPE = "quota.threshold_crossed"
 _MAX_BIGINT = 2**63 - 1
 
-# (team id, period as days since 1970, member id, meter, limit, lowest level, percentages)
+# The fields of the SQL type `limit_watch`.
 Watch = tuple[int, int, int, str, int, int, str]
-_WATCH_TYPES = ("int", "int", "bigint", "text", "bigint", "bigint", "text")
 
 
 @lru_cache(maxsize=32_768)
@@ -32,26 +31,20 @@ def watches_for(team: Team, period: int, member_id: int | None) -> tuple[Watch, 
     )
 
 
-def watch_arguments(watches: Collection[Watch]) -> list[tuple[object, ...]]:
-    return list(zip(*watches, strict=True)) or [()] * len(_WATCH_TYPES)
-
-
-def insert_crossings(totals: str, first_argument: int) -> str:
-    """For `period_totals` rows in the relation `totals`, and `watch_arguments` from there on."""
-    arrays = ", ".join(f"${first_argument + n}::{kind}[]" for n, kind in enumerate(_WATCH_TYPES))
+def insert_crossings(totals: str, watches: str) -> str:
+    """For `period_totals` rows in the relation `totals`, and an argument that lists `Watch`es."""
     return f"""
     INSERT INTO events (team_id, key, type, data)
-    SELECT team_id, concat_ws('/', 'threshold', day, member_id, percent), '{EVENT_TYPE}',
+    SELECT team_id, concat_ws('/', 'threshold', unix_period, member_id, percent), '{EVENT_TYPE}',
            jsonb_build_object('period', period, 'member_id', member_id, 'percent', percent,
-                              'meter', meter, 'used_units', used, 'limit_units', allowed)
+                              'meter', meter, 'used_units', used, 'limit_units', limit_units)
     FROM (
         SELECT w.*, t.period, {used_units("w.meter")} AS used
-        FROM {totals} t
-        JOIN unnest({arrays}) AS w (team_id, day, member_id, meter, allowed, level, percents)
+        FROM {totals} t JOIN unnest({watches}::limit_watch[]) w
           ON w.team_id = t.team_id AND w.member_id = t.member_id
-         AND date '1970-01-01' + w.day = t.period
+         AND date '1970-01-01' + w.unix_period = t.period
     ) watched, unnest(percents::int[]) AS percent
-    WHERE used >= level AND used > 0 AND used * 100 >= allowed::numeric * percent
+    WHERE used >= lowest_level AND used > 0 AND used * 100 >= limit_units::numeric * percent
     ON CONFLICT DO NOTHING
     """
 
@@ -61,7 +54,7 @@ SELECT t.team_id, t.period - date '1970-01-01', t.member_id
 FROM unnest($1::int[], $2::date[]) AS p (team_id, period)
 JOIN period_totals t ON t.team_id = p.team_id AND t.period = p.period
 """
-_ANNOUNCE = insert_crossings("period_totals", 1)
+_ANNOUNCE = insert_crossings("period_totals", "$1")
 
 
 async def announce_crossings(
@@ -75,4 +68,4 @@ async def announce_crossings(
         for team_id, period, member_id in await connection.fetch(_IN_PERIOD, list(by_id), periods)
         for watch in watches_for.__wrapped__(by_id[team_id], period, member_id)
     }
-    await connection.execute(_ANNOUNCE, *watch_arguments(watches))
+    await connection.execute(_ANNOUNCE, list(watches))

@@ -170,6 +170,26 @@ CREATE TABLE usage_rows (
 );
 CREATE INDEX usage_rows_by_day ON usage_rows (team_id, day, commit_number);
 
+-- What ingest sends: an array of composites is several times cheaper to encode than an array for
+-- each column. Running workers depend on the field order, so a change needs a new type's name.
+CREATE TYPE booked_row AS (
+    team_id integer, request_id text, member_id bigint,
+    model text, agent text, source text, op text, conv_id text, method text,
+    estimated boolean, fail_open boolean, fail_open_reason text,
+    counterfactual_input_tokens integer, billed_input_tokens integer,
+    billed_cache_read_tokens integer, billed_cache_write_tokens integer,
+    billed_cache_write_1h_tokens integer, billed_output_tokens integer,
+    tokens_before integer, tokens_after integer, deliverable_tokens integer,
+    channel text, overhead_tokens integer,
+    unix_seconds float8, unix_day integer, unix_period integer,
+    state text, saving integer, implausible boolean, overhead integer, approximate integer,
+    cap integer, rates text, cost_nanos bigint, saved_nanos bigint
+);
+CREATE TYPE limit_watch AS (
+    team_id integer, unix_period integer, member_id bigint,
+    meter text, limit_units bigint, lowest_level bigint, percents text
+);
+
 CREATE TABLE voids (
     team_id integer NOT NULL,
     commit_number bigint NOT NULL,
