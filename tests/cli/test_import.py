@@ -100,6 +100,20 @@ def test_rows_that_the_proxy_posted_are_duplicates(team):
     assert counts(imported(team, PARSEC)) == {"duplicate": 6}
 
 
+@pytest.mark.parametrize("file_format", ["jsonl", "csv"])
+def test_an_export_moves_a_team_without_its_voided_rows(team, file_format, tmp_path):
+    imported(team, PARSEC, TOKENADE, SAMPLES / "gain_estimated.jsonl")
+    team.send(row(request_id="=1,2", member="@dev-1", op="-x"), row(request_id="mistake"))
+    team.ok("POST", "/voids", {"request_ids": ["mistake"], "reason": "test"})
+    file = tmp_path / "export"
+    file.write_bytes(team.call("GET", "/export", format=file_format, **ALL_TIME).content)
+    assert counts(imported(team, file)) == {"duplicate": 14, "skipped": 1}
+    other = team.server.new_team()
+    assert counts(imported(other, file)) == {"accepted": 14, "skipped": 1}
+    gain = json.loads(run(None, None, "gain", "--json", file).stdout)
+    assert totals(other) == totals(team) == gain["totals"]
+
+
 def test_each_cause_is_given_with_its_line_numbers(team, write):
     first, bad = row(), row(billed_input_tokens=-1)
     file = write(

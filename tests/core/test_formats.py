@@ -134,6 +134,12 @@ def test_a_short_csv_line_is_torn_only_at_the_end():
     assert parse(block).left_out == [(3, MISALIGNED), (4, TORN)]
 
 
+def test_a_voided_csv_line_cut_anywhere_is_never_a_row():
+    header, line = as_csv(OWN | DERIVED | {"voided": "true"}).splitlines(keepends=True)
+    for end in range(1, len(line.rstrip())):
+        assert parse(header + line[:end]).left_out == [(2, TORN)]
+
+
 def test_parsec_rows_take_our_names():
     assert parse(jsonl(*PARSEC)).rows[4] == parse_row(
         {

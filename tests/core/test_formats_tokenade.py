@@ -28,7 +28,7 @@ def test_the_id_depends_on_five_fields_and_not_on_their_spelling():
     changes = [{"ts": 1797800061}, {"op": "x"}, {"before": 1}, {"after": 1}, {"sess": "x"}, {}]
     assert len({row(**change).request_id for change in changes}) == len(changes)
     same = {"ts": 1797800060.0, "before": "30000", "op": None, "filter": "pytest", "label": "x"}
-    assert row(**same).request_id == row().request_id
+    assert row(**same).request_id == row(ts=1797800060000).request_id == row().request_id
 
 
 def test_commands_paths_and_urls_are_never_kept():
@@ -66,6 +66,11 @@ def test_overhead_is_a_cost(change):
 def test_a_row_takes_the_model_last_seen_in_its_session():
     parsed = parse({}, {"model": "a"}, {"model": "b", "sess": "other"}, {}, {"sess": None})
     assert [r.model for r in parsed.rows] == [None, "a", "b", "a", None]
+
+
+def test_a_line_that_is_left_out_still_names_its_sessions_model():
+    parsed = parse({"model": "a", "before": -1}, {}, {"model": "b", "ts": None}, {})
+    assert [r.model for r in parsed.rows] == ["a", "b"]
 
 
 def test_only_the_latest_sessions_are_remembered(monkeypatch):

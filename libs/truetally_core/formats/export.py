@@ -25,6 +25,7 @@ DERIVED_FIELDS = (
     "voided",
 )
 VOIDED = Skip("voided", "the row was voided on the server")
+VOID_UNCLEAR = Rejection("invalid_field", "voided", "must be true or false")
 
 # A line needs all of these to pass as an export's, so that a sender's own `saved_tokens` does not.
 _MARKS = frozenset({"request_id", "received_at", "commit", "state"})
@@ -68,8 +69,8 @@ def parse_export(entry: Mapping[str, Any]) -> Entry:
     voided = entry.get("voided")
     if voided is True:
         return VOIDED
-    if voided is not False and voided not in (None, ""):
-        return Rejection("invalid_field", "voided", "must be true or false")
+    if voided is not False and voided is not None:
+        return VOID_UNCLEAR
     return parse_row({name: value for name, value in entry.items() if name not in DERIVED_FIELDS})
 
 
@@ -83,4 +84,5 @@ def parse_csv_cells(columns: Iterable[str], cells: Iterable[str]) -> Entry:
     for name in _FLAGS:
         if name in entry:
             entry[name] = _BOOLEANS.get(entry[name].lower(), entry[name])
-    return parse_export(entry)
+    # It is the last cell, so an empty one may be a voided row's, cut short.
+    return parse_export(entry) if "voided" in entry else VOID_UNCLEAR

@@ -65,7 +65,8 @@ class LineParser:
         self.next_line += len(lines)
         if lines and not block.endswith((b"\n", b"\r")):
             self.next_line -= 1
-            if parsed.left_out[-1:] == [(self.next_line, MISALIGNED)]:
+            cut_short = [(self.next_line, why) for why in (MISALIGNED, export.VOID_UNCLEAR)]
+            if self._csv and parsed.left_out and parsed.left_out[-1] in cut_short:
                 parsed.left_out[-1] = (self.next_line, TORN)
         return parsed
 

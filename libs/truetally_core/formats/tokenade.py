@@ -13,7 +13,7 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from truetally_core.formats.entries import Entry, Skip, kept_identifier, kept_label
-from truetally_core.rows import MAX_COUNT, Channel, Count, Rejection, Row
+from truetally_core.rows import MAX_COUNT, Channel, Count, Rejection, Row, unix_seconds
 
 MAX_SESSIONS = 50_000
 NO_TIME = Skip("no_time", "Tokenade's oldest rows have no time, so they belong to no period")
@@ -99,7 +99,8 @@ def is_tokenade(entry: Mapping[str, Any]) -> bool:
 
 def request_id_of(ts: float, op: str, before: int, after: int, sess: str) -> str:
     """Never change this: every row imported so far would be billed again."""
-    text = f"{ts if ts % 1 else int(ts)}:{before}:{after}:{len(op)}:{op}{sess}"
+    seconds = unix_seconds(ts)
+    text = f"{seconds if seconds % 1 else int(seconds)}:{before}:{after}:{len(op)}:{op}{sess}"
     return f"tokenade-{sha256(text.encode('utf-8', 'surrogatepass')).hexdigest()[:32]}"
 
 
@@ -171,6 +172,8 @@ class TokenadeFile:
         try:
             return self._row(msgspec.convert(usable, _Line, strict=False))
         except msgspec.ValidationError as error:
+            if (session := kept_identifier(usable.get("sess"))) and usable.get("model"):
+                self._remember(session, kept_identifier(usable["model"]))
             field = str(error).rpartition("`$.")[2].rstrip("`")
             rule = _RULES.get(field, f"must be a whole number from 0 to {MAX_COUNT}")
             return self._skip or Rejection("invalid_field", field, rule)

@@ -153,13 +153,11 @@ class LedgerReader:
         try:
             yield
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise Failure(
-                plain(f"{self.name} is a damaged gzip file: {error}."), Exit.USAGE
-            ) from None
+            message = f"{self.name} is a damaged gzip file: {error}."
+            raise Failure(plain(message), Exit.USAGE) from None
         except OSError as error:
-            raise Failure(
-                plain(f"Cannot read {self.name}: {error.strerror}."), Exit.USAGE
-            ) from None
+            message = f"Cannot read {self.name}: {error.strerror}."
+            raise Failure(plain(message), Exit.USAGE) from None
 
     def _failure(self, fault: str) -> Failure:
         return Failure(plain(f"{self.name} {fault}. {EXPECTED}."), Exit.USAGE)
