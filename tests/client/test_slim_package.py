@@ -11,11 +11,11 @@ import sys
 from importlib.resources import files
 from importlib.util import find_spec
 import truetally
-from truetally.ledger import rotation
+from truetally.ledger import rollup
 
 assert truetally.__file__.startswith(sys.prefix)
 assert files("truetally").joinpath("py.typed").is_file()
-assert rotation.listed_price("gpt-5", 2_000_000)
+assert rollup.listed_price("gpt-5", 2_000_000)
 for name in ("truetally_server", "truetally_cli", "fastapi", "asyncpg", "redis", "tiktoken"):
     assert find_spec(name) is None, name
 with truetally.Client(*sys.argv[1:]) as tally:

@@ -255,6 +255,13 @@ def test_a_gateway_with_no_probe_can_use_the_tokenizer(tally, provider, wrap):
     assert (row["method"], booked(row).saving, provider.probes) == ("tokenizer", 60, [])
 
 
+def test_hosts_with_no_probe_use_the_tokenizer_unasked(tally, provider):
+    azure = openai.AzureOpenAI(azure_endpoint=provider.url, api_key="test", api_version="v")
+    use(tally.wrap(azure, shorten), "responses")
+    row = only_row(tally)
+    assert (row["method"], booked(row).saving, provider.probes) == ("tokenizer", 60, [])
+
+
 def test_the_edit_gets_plain_json_whatever_the_caller_passed(tally, provider, wrap):
     seen = []
     client = wrap(edit=lambda body: seen.append(json.dumps(body)) or body)

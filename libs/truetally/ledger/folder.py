@@ -4,11 +4,12 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from truetally_core.totals import TALLY_FIELDS, Tally
+if TYPE_CHECKING:
+    from truetally_core.totals import Tally
 
 DESTINATION_FILE = "destination.json"
 ROLLUP_FILE = "rollup.json"
@@ -34,7 +35,9 @@ class RollupGroup(msgspec.Struct, frozen=True):
     sums: dict[str, int]
 
     @property
-    def tally(self) -> Tally:
+    def tally(self) -> "Tally":
+        from truetally_core.totals import TALLY_FIELDS, Tally
+
         return Tally(*(self.sums.get(name, 0) for name in TALLY_FIELDS))
 
 
