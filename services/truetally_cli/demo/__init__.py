@@ -1,0 +1,1 @@
+"""What `truetally demo` fills its server with. All of it is synthetic."""

@@ -1,0 +1,20 @@
+"""Give the demo's teams a past. A period that ended before its team existed is never billed."""
+
+from truetally_cli.demo.traffic import DAYS
+from truetally_server.service import open_service
+from truetally_server.settings import Settings
+from truetally_server.teams.changes import lock_teams
+
+_BACKDATE = """
+UPDATE teams SET created_at = created_at - make_interval(days => $1)
+WHERE NOT internal AND id IN (SELECT team_id FROM team_state WHERE last_row_at IS NOT NULL)
+RETURNING id
+"""
+
+
+async def close_past_periods(settings: Settings) -> None:
+    """Call it once the rows are in, or the periods would close empty."""
+    async with open_service(settings) as service:
+        async with service.database.transaction() as connection:
+            teams = await connection.fetch(_BACKDATE, DAYS)
+            await lock_teams(connection, [team_id for (team_id,) in teams])

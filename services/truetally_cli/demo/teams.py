@@ -1,0 +1,68 @@
+"""The demo's plans and teams. Each team shows one situation, and is named after it."""
+
+from dataclasses import dataclass
+
+PLANS: dict[str, dict[str, object]] = {
+    "team": {"meter": "saved_tokens", "included": 20_000_000, "per_seat": 5_000_000},
+    "team-capped": {
+        "meter": "saved_tokens",
+        "included": 10_000_000,
+        "per_seat": 2_500_000,
+        "enforcement": "hard",
+        "member_cap": 12_000_000,
+    },
+    "budget": {"meter": "cost_usd", "included": 50, "per_seat": 10},
+}
+
+
+@dataclass(frozen=True)
+class DemoTeam:
+    name: str
+    story: str
+    plan: str
+    seats: int
+    timezone: str
+    weekday_rows: int
+    # How far its current period has run, whatever today's date.
+    days_into_period: int = 21
+    hole_rate: float = 0.02
+    # The fail-open rate of the last few days.
+    recent_fail_open_rate: float = 0.004
+    # On these days before today, every measurement failed.
+    blind_days: tuple[int, ...] = ()
+    top_up: int = 0
+
+
+TEAMS = (
+    DemoTeam("demo-healthy", "well within its plan", "team", 12, "Europe/Paris", 340),
+    DemoTeam(
+        "demo-near-limit",
+        "close to a hard limit, even after a top-up",
+        "team-capped",
+        9,
+        "America/New_York",
+        300,
+        days_into_period=24,
+        top_up=5_000_000,
+    ),
+    DemoTeam(
+        "demo-failing-open",
+        "its tool began timing out a few days ago",
+        "team",
+        6,
+        "UTC",
+        220,
+        recent_fail_open_rate=0.38,
+    ),
+    DemoTeam(
+        "demo-poor-coverage",
+        "many measurements fail, and on two days all did",
+        "budget",
+        5,
+        "Asia/Tokyo",
+        160,
+        hole_rate=0.4,
+        blind_days=(8, 9),
+    ),
+    DemoTeam("demo-new", "has sent no rows yet", "team", 3, "UTC", 0),
+)
