@@ -1,6 +1,7 @@
 from fastapi import APIRouter
 
-from truetally_server.rows import export
+from truetally_server.rows import export, lookup
 
 router = APIRouter(tags=["rows"])
-router.include_router(export.router)
+for part in (export, lookup):
+    router.include_router(part.router)

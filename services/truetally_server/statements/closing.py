@@ -1,13 +1,95 @@
-"""Close the periods that are due."""
+"""Close the periods that are due.
 
-from datetime import date
+A statement is made from one snapshot, with no lock held. Whatever commits after that snapshot is
+the next statement's adjustment, so closing never has to stop ingest to be exact.
+"""
 
+import asyncio
+from datetime import date, datetime
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from truetally_core.periods import Period
+from truetally_core.receipts.documents import SignedRows
+from truetally_core.receipts.signing import canonical, sign
 from truetally_server.db.pool import Connection
+from truetally_server.errors import Problem, Unavailable
+from truetally_server.receipts.digest import digest_rows
+from truetally_server.receipts.issuing import snapshot
+from truetally_server.receipts.keys import current_key
+from truetally_server.rows.store import Selection
+from truetally_server.service import Service
+from truetally_server.statements.drafts import Draft
+from truetally_server.statements.store import (
+    Signed,
+    due_teams,
+    first_open_period,
+    read_drafts,
+    store_statements,
+)
 from truetally_server.teams.team import Team
+
+TEAMS_AT_ONCE = 100
+# A statement with more members than this takes long enough to sign to hold up ingest.
+_MEMBERS_SIGNED_INLINE = 20
 
 
 async def closed_before(connection: Connection, team: Team) -> date:
     """Periods that start before this day are closed by a statement, or predate the team."""
     query = "SELECT period_end FROM last_statements WHERE team_id = $1"
-    last_end = await connection.fetchval(query, team.id)
-    return max(team.first_period, team.calendar.period_of(last_end or team.first_period).start)
+    return first_open_period(team, await connection.fetchval(query, team.id)).start
+
+
+async def close_due_periods(service: Service) -> int:
+    """Close every period whose grace time is over, oldest first. Returns how many this run did."""
+    ended_by = service.clock() - service.settings.close_grace_hours * 3600
+    async with service.database.connection() as connection:
+        due = await due_teams(connection, ended_by)
+    closed = 0
+    for first in range(0, len(due), TEAMS_AT_ONCE):
+        team_ids = due[first : first + TEAMS_AT_ONCE]
+        while team_ids:
+            async with snapshot(service.database) as connection:
+                drafts = await read_drafts(connection, team_ids, ended_by)
+            closed += await _close(service, drafts)
+            team_ids = [
+                draft.team.id
+                for draft in drafts
+                if draft.period.end < draft.team.calendar.period_at(ended_by).start
+            ]
+    return closed
+
+
+async def _close(service: Service, drafts: list[Draft]) -> int:
+    digested = [(draft, rows) for draft in drafts if (rows := await _digest(service, draft))]
+    if not digested:
+        return 0
+    key, now = await current_key(service), service.now()
+    statements = []
+    for draft, rows in digested:
+        if len(draft.member_tallies) > _MEMBERS_SIGNED_INLINE:
+            statements.append(await asyncio.to_thread(_signed, draft, rows, key, now))
+        else:
+            statements.append(_signed(draft, rows, key, now))
+            await asyncio.sleep(0)
+    async with service.database.transaction() as connection:
+        return await store_statements(connection, statements)
+
+
+async def _digest(service: Service, draft: Draft) -> SignedRows | None:
+    """None if the team was erased meanwhile, or another replica closed and purged the period."""
+    if not draft.has_rows:
+        return SignedRows()
+    # After a change of calendar the purge mark can lie inside the period, with no row before it.
+    days = Period(max(draft.period.start, draft.team.purged_before or date.min), draft.period.end)
+    try:
+        return await digest_rows(service.database, Selection(draft.team.id, days, draft.as_of))
+    except Unavailable:
+        raise
+    except Problem:
+        return None
+
+
+def _signed(draft: Draft, rows: SignedRows, key: Ed25519PrivateKey, now: datetime) -> Signed:
+    document = sign(draft.document(rows, now), key)
+    return Signed(draft, document, canonical(document).decode())

@@ -1,0 +1,28 @@
+"""What a period comes to under its own terms, and the adjustment when that changes later."""
+
+from typing import NamedTuple
+
+from truetally_core.meters import Meter, amount_of, used_units
+from truetally_core.totals import Tally
+
+
+class Charge(NamedTuple):
+    used_units: int = 0
+    overage_units: int = 0
+
+    def less(self, stated: "Charge") -> "Charge":
+        """The adjustment that brings what was stated up, or down, to this."""
+        return Charge(
+            self.used_units - stated.used_units, self.overage_units - stated.overage_units
+        )
+
+    def amounts(self, meter: Meter) -> dict[str, int | str]:
+        return {
+            "used": amount_of(meter, self.used_units),
+            "overage": amount_of(meter, self.overage_units),
+        }
+
+
+def charge_of(meter: Meter, limit_units: int | None, tally: Tally) -> Charge:
+    used = used_units(meter, tally)
+    return Charge(used, 0 if limit_units is None else max(0, used - limit_units))

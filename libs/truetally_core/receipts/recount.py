@@ -1,0 +1,189 @@
+"""Hold an export against a receipt or statement whose signature is already checked."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+from typing import IO, Any, cast
+
+import msgspec
+from msgspec.structs import astuple
+
+from truetally_core.accounting import Booking, book, book_reduction
+from truetally_core.meters import amount_of, units_of, used_units
+from truetally_core.money import Price, Rates, usd
+from truetally_core.receipts.charges import charge_of
+from truetally_core.receipts.digest import RowDigest, row_hash
+from truetally_core.receipts.documents import Document, as_signed, unique_keys
+from truetally_core.receipts.lines import LINE_FIELDS, Line, line_of_csv
+from truetally_core.rows import Row
+from truetally_core.totals import Tally
+
+_RECOMPUTED = (
+    *("state", "saved_tokens", "approximate_saved_tokens", "implausible"),
+    *("cost_usd", "saved_usd"),
+)
+_COMMAS = len(LINE_FIELDS) - 1
+_decode = msgspec.json.Decoder(Line).decode
+_is_rates = re.compile(r"([0-9]{1,40}(\.[0-9]{1,40})?/){5}").fullmatch
+
+
+@dataclass(slots=True)
+class Difference:
+    """One for each kind: `detail` describes the first case, and `count` says how many there are."""
+
+    code: str
+    detail: str
+    count: int = 1
+
+
+class Recount:
+    """Takes an export's lines, in JSON Lines or CSV and in any order of rows."""
+
+    def __init__(self, document: Document, spill: IO[bytes]) -> None:
+        self._document = document
+        self._digest = RowDigest(spill)
+        self._tallies: defaultdict[str | None, Tally] = defaultdict(Tally)
+        self._voided = 0
+        self._names: dict[str | None, str | None] = {None: None}
+        self._named_ids: dict[str | None, str | None] = {None: None}
+        self._csv_columns: list[str] | None = None
+        self._line_number = 0
+        self._differences: dict[str, Difference] = {}
+
+    def add(self, texts: Iterable[bytes]) -> None:
+        start, end, as_of = (self._document[name] for name in ("from", "to", "as_of"))
+        names, tallies = self._names, self._tallies
+        hashes = []
+        for text in texts:
+            self._line_number += 1
+            try:
+                # Every field is required, so with no comma to spare no key can be there twice.
+                line = _decode(text) if text.count(b",") == _COMMAS else None
+            except ValueError:
+                line = None
+            if line is None and (line := self._read_with_care(text)) is None:
+                continue
+            if line.commit > as_of:
+                self._note("later_row", line, f"came later; export with as_of={as_of}")
+            if not start <= line.day < end:
+                self._note("other_day", line, f"is not of the days from {start} up to {end}")
+            if names.get(line.member_id, "") != line.member:
+                self._meet_member(line)
+            booking = self._rebook(line)
+            if line.voided:
+                self._voided += 1
+            else:
+                tallies[line.member_id].add(cast("Row", line), booking)
+            line.member = None
+            hashes.append(row_hash(astuple(line)))
+        self._digest.add(hashes)
+
+    def finish(self) -> list[Difference]:
+        """Empty only if these are exactly the rows that were signed, and they give its figures."""
+        digest = self._digest.finish()
+        total = sum(self._tallies.values(), Tally())
+        found: dict[str, Any] = {
+            "rows": {"count": self._digest.count, "voided": self._voided, "digest": digest},
+            "totals": total.totals(),
+        }
+        if self._document["kind"] == "statement":
+            found |= self._statement_figures(total)
+        signed = dict(self._document)
+        signed["members"] = {member["id"]: member for member in signed.get("members", ())}
+        for path, recomputed, stated in _mismatches(as_signed(found), signed):
+            detail = f"{path}: signed {json.dumps(stated)}, the rows give {json.dumps(recomputed)}"
+            self._count("members" if path.startswith("members.") else path, detail)
+        return list(self._differences.values())
+
+    def _statement_figures(self, total: Tally) -> dict[str, Any]:
+        meter, limit = self._document["terms"]["meter"], self._document["limit"]
+        limit_units = None if limit is None else units_of(meter, Decimal(limit))
+        ids = {member["id"] for member in self._document["members"]} | self._tallies.keys()
+        members = {
+            member_id: {
+                "used": amount_of(meter, used_units(meter, self._tallies[member_id])),
+                "totals": self._tallies[member_id].totals(),
+            }
+            for member_id in sorted(filter(None, ids))
+        }
+        return {**charge_of(meter, limit_units, total).amounts(meter), "members": members}
+
+    def _read_with_care(self, data: bytes) -> Line | None:
+        """None for a line that holds no row."""
+        try:
+            text = data.decode("utf-8-sig").strip()
+            if not text:
+                return None
+            if sorted(text.replace('"', "").split(",")) == sorted(LINE_FIELDS):
+                self._csv_columns = text.replace('"', "").split(",")
+                return None
+            if self._csv_columns:
+                return line_of_csv(self._csv_columns, text)
+            line = _decode(text)
+            json.loads(text, object_pairs_hook=unique_keys)
+        except ValueError as error:
+            cause = str(error)[:200]
+            self._count("unreadable", f"line {self._line_number:,} is no exported row: {cause}")
+            return None
+        return line
+
+    def _meet_member(self, line: Line) -> None:
+        if line.member_id in self._names or line.member in self._named_ids:
+            self._note("member", line, "has a member and a member_id that do not belong together")
+        else:
+            self._names[line.member_id] = line.member
+            self._named_ids[line.member] = line.member_id
+
+    def _rebook(self, line: Line) -> Booking:
+        """From the raw counts, under the rates and the cap that the row was booked with."""
+        row, price = cast("Row", line), _price(line.rates)
+        if line.billed_input_tokens is None:
+            booking = book_reduction(row, price, line.cap)
+        else:
+            booking = book(row, price)
+        recomputed = (
+            booking.state,
+            (booking.saving or 0) - booking.overhead if booking.overhead else booking.saving,
+            booking.approximate,
+            booking.implausible,
+            None if booking.cost_nanos is None else usd(booking.cost_nanos),
+            None if booking.saved_nanos is None else usd(booking.saved_nanos),
+        )
+        stated = (
+            line.state,
+            line.saved_tokens,
+            line.approximate_saved_tokens,
+            line.implausible,
+            line.cost_usd,
+            line.saved_usd,
+        )
+        if recomputed != stated:
+            for name, right, wrong in zip(_RECOMPUTED, recomputed, stated, strict=True):
+                if right != wrong:
+                    told = f"has {name} {json.dumps(wrong)[:64]}; its counts give"
+                    self._note(f"row.{name}", line, f"{told} {json.dumps(right)}")
+        return booking
+
+    def _note(self, code: str, line: Line, fault: str) -> None:
+        self._count(code, f"line {self._line_number:,} (row {line.request_id[:128]}) {fault}")
+
+    def _count(self, code: str, detail: str) -> None:
+        self._differences.setdefault(code, Difference(code, detail, 0)).count += 1
+
+
+@lru_cache(maxsize=4096)
+def _price(rates: str | None) -> Price | None:
+    """Rates that cannot be read price nothing, and so show up as amounts that differ."""
+    return Price(Rates.from_text(rates)) if rates and _is_rates(f"{rates}/") else None
+
+
+def _mismatches(found: Any, signed: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(found, dict) and isinstance(signed, dict):
+        for name, value in found.items():
+            yield from _mismatches(value, signed.get(name), f"{path}.{name}".lstrip("."))
+    elif found != signed:
+        yield path, found, signed

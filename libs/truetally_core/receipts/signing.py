@@ -1,0 +1,96 @@
+"""Ed25519 keys, and signatures over a document's canonical JSON (RFC 8785)."""
+
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+from hashlib import sha256
+
+import rfc8785
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_pem_public_key
+
+from truetally_core.receipts.documents import FORMAT, Document, DoesNotHold
+
+KEY_FORMS = "an Ed25519 key: 32 bytes in base64 or hex, or PEM with no password"
+
+
+def parse_private_key(text: str) -> Ed25519PrivateKey:
+    """Raises ValueError, with no part of the text in its message."""
+    try:
+        key = (
+            load_pem_private_key(_pem(text), None)
+            if "-----" in text
+            else Ed25519PrivateKey.from_private_bytes(_raw(text))
+        )
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PrivateKey):
+        raise ValueError(f"must be the private half of {KEY_FORMS}")
+    return key
+
+
+def parse_public_key(text: str) -> Ed25519PublicKey:
+    try:
+        key = (
+            load_pem_public_key(_pem(text))
+            if "-----" in text
+            else Ed25519PublicKey.from_public_bytes(_raw(text))
+        )
+    except (ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PublicKey):
+        raise ValueError(f"must be the public half of {KEY_FORMS}")
+    return key
+
+
+def _pem(text: str) -> bytes:
+    # One-line environment files spell a line break as backslash and n.
+    return text.replace("\\n", "\n").encode()
+
+
+def _raw(text: str) -> bytes:
+    text = text.strip()
+    if len(text) == 64:
+        return bytes.fromhex(text)
+    return b64decode(text.rstrip("=") + "=", altchars=b"-_", validate=True)
+
+
+def private_key_text(key: Ed25519PrivateKey) -> str:
+    return b64encode(key.private_bytes_raw()).decode()
+
+
+def public_key_text(key: Ed25519PublicKey) -> str:
+    return b64encode(key.public_bytes_raw()).decode()
+
+
+def key_id(key: Ed25519PublicKey) -> str:
+    return f"sig_{sha256(key.public_bytes_raw()).hexdigest()[:16]}"
+
+
+def canonical(document: Document) -> bytes:
+    return rfc8785.dumps(document)
+
+
+def sign(document: Document, key: Ed25519PrivateKey) -> Document:
+    named = document | {"key_id": key_id(key.public_key())}
+    return named | {"signature": key.sign(canonical(named)).hex()}
+
+
+def check_signature(document: Document, trusted: Iterable[Ed25519PublicKey]) -> None:
+    """Raises `DoesNotHold` unless one of these keys signed exactly this document."""
+    signed = dict(document)
+    signature = signed.pop("signature", None)
+    key = next((key for key in trusted if key_id(key) == signed.get("key_id")), None)
+    if key is None:
+        named = str(signed.get("key_id"))[:64]
+        raise DoesNotHold(f"names the key {named}, which is not a public key that you gave")
+    try:
+        # Upper case or spaces would decode to the same bytes, and an edit must never pass.
+        if not (isinstance(signature, str) and re.fullmatch("[0-9a-f]{128}", signature)):
+            raise InvalidSignature
+        key.verify(bytes.fromhex(signature), canonical(signed))
+    except (InvalidSignature, ValueError, RecursionError):
+        raise DoesNotHold("does not match its signature: it was changed after signing") from None
+    if signed.get("format") != FORMAT:
+        raise DoesNotHold("is in a format that this release cannot read; upgrade truetally")

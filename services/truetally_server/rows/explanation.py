@@ -1,0 +1,91 @@
+"""Put into words how a stored row was booked. The figures are the stored ones."""
+
+from truetally_core.accounting import IMPLAUSIBLE_TOKENS, NOISE_PERCENT, NOISE_TOKENS
+from truetally_core.money import RATE_NAMES
+from truetally_core.receipts.lines import Line
+
+
+def explain(line: Line) -> list[str]:
+    return [*_state(line), *_saving(line), *_overhead(line), *_money(line)]
+
+
+def rates_of(line: Line) -> dict[str, str] | None:
+    return dict(zip(RATE_NAMES, line.rates.split("/"), strict=True)) if line.rates else None
+
+
+def _sent(line: Line) -> int:
+    cached = (line.billed_cache_read_tokens or 0) + (line.billed_cache_write_tokens or 0)
+    return (line.billed_input_tokens or 0) + cached
+
+
+def _state(line: Line) -> list[str]:
+    if line.state != "estimated":
+        return []
+    cause = "a heuristic counted its tokens" if line.method == "heuristic" else "its sender said so"
+    return [f"It is an estimate, because {cause}. It is totalled apart and never moves a quota."]
+
+
+def _saving(line: Line) -> list[str]:
+    is_request = line.billed_input_tokens is not None
+    baseline = "counterfactual_input_tokens" if is_request else "tokens_before"
+    before, after = getattr(line, baseline), _sent(line) if is_request else line.tokens_after or 0
+    if is_request and not after:
+        return ["No input was billed, so the provider refused the request and nothing was saved."]
+    if before is None:
+        return [f"It has no {baseline}, so its saving is not measured: a hole, not a zero."]
+    if line.fail_open:
+        reason = f" ({line.fail_open_reason})" if line.fail_open_reason else ""
+        return [f"The tool failed open{reason} and passed its input on untouched, so it saves 0."]
+    raw = before - after
+    change = (
+        f"The original request had {before:,} input tokens and {after:,} were billed"
+        if is_request
+        else f"The payload went from {before:,} tokens to {after:,}"
+    )
+    if (abs(raw) if is_request else raw) > IMPLAUSIBLE_TOKENS:
+        return [f"{change}. A change of over {IMPLAUSIBLE_TOKENS:,} is implausible, so it saves 0."]
+    saving = (line.saved_tokens or 0) + _counted_overhead(line)
+    if saving == raw:
+        return [f"{change}, so it saves {raw:,}." if raw >= 0 else f"{change}: a loss of {-raw:,}."]
+    if raw < NOISE_TOKENS or raw * 100 < before * NOISE_PERCENT:
+        return [
+            f"{change}. That is not at least {NOISE_TOKENS} tokens and {NOISE_PERCENT}% smaller, "
+            "so it saves 0."
+        ]
+    source = "deliverable_tokens" if line.deliverable_tokens is not None else line.channel
+    return [
+        f"{change}, but the agent would have passed on at most {line.cap:,} ({source}), "
+        f"so it saves {saving:,}.",
+        f"The extra reading that a cut result causes earns an approximate credit of "
+        f"{line.approximate_saved_tokens:,}, which is never metered.",
+    ]
+
+
+def _counted_overhead(line: Line) -> int:
+    overhead = line.overhead_tokens or 0
+    return overhead if overhead <= IMPLAUSIBLE_TOKENS else 0
+
+
+def _overhead(line: Line) -> list[str]:
+    if not line.overhead_tokens:
+        return []
+    added = f"The tool added {line.overhead_tokens:,} tokens of its own"
+    if not _counted_overhead(line):
+        return [f"{added}. Over {IMPLAUSIBLE_TOKENS:,} is implausible, so that counts as 0."]
+    return [f"{added}, which are taken off what was saved."]
+
+
+def _money(line: Line) -> list[str]:
+    if line.state == "estimated":
+        return []
+    if line.rates is None:
+        cause = f"No price was known for {line.model}" if line.model else "It names no model"
+        return [f"{cause}, so it has no cost and no saving in dollars."]
+    if line.billed_input_tokens is None:
+        words = [f"A reduction costs nothing. Tokens are valued at the input rate of {line.model}."]
+    else:
+        words = [f"At the rates of {line.model} for its date and size, it cost ${line.cost_usd}."]
+    if line.saved_usd is not None:
+        loss = line.saved_usd.startswith("-")
+        words.append(f"It {'lost' if loss else 'saved'} ${line.saved_usd.lstrip('-')}.")
+    return words

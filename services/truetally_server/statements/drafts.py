@@ -1,0 +1,96 @@
+"""What a statement says, worked out from one snapshot of its team."""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+
+from truetally_core.meters import Meter, amount_of, used_units
+from truetally_core.periods import Period
+from truetally_core.receipts.charges import Charge, charge_of
+from truetally_core.receipts.documents import Document, SignedRows, document_of
+from truetally_core.totals import Tally
+from truetally_server.quota.standing import period_times
+from truetally_server.receipts.issuing import receipt_fields
+from truetally_server.teams.team import Team, shown_member_id
+
+
+@dataclass(slots=True)
+class Draft:
+    team: Team
+    number: int
+    period: Period
+    as_of: int
+    # The team's own sums, for this period and the closed ones before it.
+    tallies: dict[date, Tally] = field(default_factory=dict)
+    member_tallies: dict[int, Tally] = field(default_factory=dict)
+    stated: dict[date, Charge] = field(default_factory=dict)
+    has_rows: bool = False
+
+    def charge(self, period: date) -> Charge:
+        meter = self.team.terms_for(period).meter
+        return charge_of(meter, self.team.limit_units(period), self.tallies.get(period, Tally()))
+
+    def changed_charges(self) -> dict[date, Charge]:
+        """For each period that now comes to something else than was stated, oldest first."""
+        return {
+            period: charge
+            for period in sorted(self.tallies.keys() | self.stated.keys())
+            if (charge := self.charge(period)) != self.stated.get(period, Charge())
+        }
+
+    def document(self, rows: SignedRows, now: datetime) -> Document:
+        team, start = self.team, self.period.start
+        terms = team.terms_for(start)
+        meter = terms.meter
+        tally = self.tallies.get(start, Tally())
+        fields = {
+            **receipt_fields(team, self.period, self.as_of, rows, tally, now),
+            "number": self.number,
+            "period": period_times(team.calendar, self.period),
+            "terms": {
+                "plan": terms.plan,
+                "meter": meter,
+                "enforcement": terms.enforcement,
+                "seats": terms.seats,
+                "included": _amount(meter, terms.included_units),
+                "per_seat": _amount(meter, terms.per_seat_units),
+                "top_ups": amount_of(meter, team.top_up_units.get((start, meter), 0)),
+            },
+            "limit": _amount(meter, team.limit_units(start)),
+            **self.charge(start).amounts(meter),
+            "incomplete": meter == "cost_usd" and tally.unpriced_requests > 0,
+            "members": [
+                {
+                    "id": shown_member_id(member_id),
+                    "cap": _amount(meter, team.limit_units(start, member_id)),
+                    "used": amount_of(meter, used_units(meter, own)),
+                    "totals": own.totals(),
+                }
+                for member_id, own in sorted(self.member_tallies.items())
+                if own.rows or own.estimated_rows
+            ],
+            "adjustments": [
+                self._adjustment(period, charge)
+                for period, charge in self.changed_charges().items()
+                if period != start
+            ],
+        }
+        return document_of("statement", fields)
+
+    def _adjustment(self, start: date, charge: Charge) -> dict[str, object]:
+        meter = self.team.terms_for(start).meter
+        stated = self.stated.get(start, Charge())
+        period = self.team.calendar.period_of(start)
+        return {
+            "from": period.start,
+            "to": period.end,
+            "period": period_times(self.team.calendar, period),
+            "meter": meter,
+            "limit": _amount(meter, self.team.limit_units(start)),
+            "stated": stated.amounts(meter),
+            "recomputed": charge.amounts(meter),
+            **charge.less(stated).amounts(meter),
+        }
+
+
+def _amount(meter: Meter, units: int | None) -> int | str | None:
+    return None if units is None else amount_of(meter, units)
