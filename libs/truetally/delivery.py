@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from email.utils import mktime_tz, parsedate_tz
 from typing import Literal, Self, TypeVar
+from urllib.parse import quote
 
 import httpx
 import msgspec
@@ -84,6 +85,10 @@ class Unavailable(Undelivered):
         self.retry_after_seconds = retry_after_seconds
 
 
+class _Succession(msgspec.Struct):
+    same_holder: bool
+
+
 class _ErrorDocument(msgspec.Struct):
     code: str
     detail: str = ""
@@ -119,6 +124,11 @@ class Sender:
 
     def identify(self) -> Identity:
         return self._ask("GET", "/v1/me", None, lambda answer: _decoded(answer, Identity))
+
+    def succeeds(self, key_id: str) -> bool:
+        """Whether that key has the same team and member as this one."""
+        path = f"/v1/me/succeeds/{quote(key_id, safe='')}"
+        return self._ask("GET", path, None, lambda a: _decoded(a, _Succession)).same_holder
 
     def send(self, lines: Sequence[bytes]) -> Report:
         """Each line is one JSON object, with or without its line ending. Raises `Undelivered`."""

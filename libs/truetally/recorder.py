@@ -45,7 +45,7 @@ class Recorder:
     def __init__(self, home: Path, url: str | None, key: str | None, max_bytes: int) -> None:
         self.ledger = ledger_for(home, url, key)
         self._url, self._key, self._max_bytes = url, key, max_bytes
-        self._writer = Writer(self.ledger, url)
+        self._writer = Writer(self.ledger, url, key)
         self._closed = False
         self._start_afresh()
         self._writer.open()

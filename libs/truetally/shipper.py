@@ -49,8 +49,9 @@ class Shipper:
             return True
         ours = self.destination() or self._identify()
         if self._first_round:
-            self._first_round = False
+            self._adopt_earlier_keys(ours)
             self._point_out_rows_left_behind(ours)
+            self._first_round = False
         shipped = [self._ship_ledger(ledger) for ledger in self.ledgers()]
         return all(shipped)
 
@@ -73,6 +74,12 @@ class Shipper:
         ours = Destination(self._url, identity.team, identity.member)
         self._ledger.store(DESTINATION_FILE, ours)
         return ours
+
+    def _adopt_earlier_keys(self, ours: Destination) -> None:
+        """A key that was replaced before the server ever answered it left its team unknown."""
+        for ledger, theirs in self._others():
+            if theirs.key_id and self.sender.succeeds(theirs.key_id):
+                ledger.store(DESTINATION_FILE, ours)
 
     def _point_out_rows_left_behind(self, ours: Destination) -> None:
         for ledger, theirs in self._others():

@@ -254,6 +254,20 @@ def test_a_revoked_key_warns_once_and_its_successor_ships_the_rows(team, caplog)
     assert (ship_what_is_left(team.server.url, team.key).accepted, stored(team)) == (5, 5)
 
 
+def test_a_key_revoked_before_it_was_ever_used_strands_no_row(team):
+    url = team.server.url
+    old = team.ok("POST", "/keys", {"scopes": ["ingest"], "member": "dev-1"})
+    team.ok("DELETE", f"/keys/{old['id']}")
+    with truetally.Client(url, old["key"]) as tally:
+        record(tally, 3)
+    other = team.server.new_team()
+    for key in (other.new_key("ingest", member="dev-1"), team.new_key("ingest", member="dev-2")):
+        ship_what_is_left(url, key)
+    assert (stored(team), stored(other)) == (0, 0)
+    ship_what_is_left(url, team.new_key("ingest", member="dev-1"))
+    assert stored(team) == 3
+
+
 def test_rows_never_go_to_another_team_member_or_server(team, gate):
     key, other = team.new_key("ingest", member="dev-1"), team.server.new_team()
     leave_rows_waiting(gate, key, 5)

@@ -25,6 +25,8 @@ class Destination(msgspec.Struct, frozen=True):
     team: str | None = None
     # The member that the key is bound to.
     member: str | None = None
+    # Kept while the team is unknown, so that the key's successor can ask about it.
+    key_id: str | None = None
 
 
 class RollupGroup(msgspec.Struct, frozen=True):

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from truetally.ledger.folder import DESTINATION_FILE, Destination, Ledger
+from truetally_core.keys import key_id_of
 
 MAX_FILE_BYTES = 10 * 1024 * 1024
 
@@ -24,9 +25,9 @@ def ledger_for(home: Path, url: str | None, key: str | None) -> Ledger:
 
 
 class Writer:
-    def __init__(self, ledger: Ledger, url: str | None) -> None:
+    def __init__(self, ledger: Ledger, url: str | None, key: str | None = None) -> None:
         self._ledger = ledger
-        self._url = url
+        self._destination = url and Destination(url, key_id=key_id_of(key or ""))
         self._descriptor: int | None = None
         # Where this writer's last line ended, if nobody else has written since.
         self._end = 0
@@ -53,8 +54,8 @@ class Writer:
         self.close()
         ledger = self._ledger
         ledger.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if self._url and not (ledger.folder / DESTINATION_FILE).exists():
-            ledger.store(DESTINATION_FILE, Destination(self._url))
+        if self._destination and not (ledger.folder / DESTINATION_FILE).exists():
+            ledger.store(DESTINATION_FILE, self._destination)
         number = max(ledger.file_numbers(), default=0) or ledger.rollup().through_file + 1
         while True:
             descriptor = os.open(ledger.file(number), os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)

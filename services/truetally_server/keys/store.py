@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterable
 from datetime import datetime
 
+from truetally_core.keys import key_id_of
 from truetally_server.auth.credentials import digest_of
 from truetally_server.db.pool import Connection
 
@@ -22,8 +23,9 @@ async def add_key(
     label: str | None = None,
 ) -> tuple[str, str]:
     """The new key's id, and the key. The key starts with its id, so people can match the two."""
-    public = secrets.token_hex(6)
-    key_id, key = f"key_{public}", f"tt_{public}_{secrets.token_hex(20)}"
+    key = f"tt_{secrets.token_hex(6)}_{secrets.token_hex(20)}"
+    key_id = key_id_of(key)
+    assert key_id is not None
     digest = digest_of(key.encode())
     await connection.execute(_ADD, key_id, team_id, digest, sorted(set(scopes)), member, label, now)
     return key_id, key
