@@ -1,7 +1,7 @@
 """Find a model's price at a moment: an operator's override first, then the genai-prices list."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -12,7 +12,7 @@ import msgspec
 from truetally_core.money import RATE_NAMES, Price, Rates
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, TieredPrices
+    from genai_prices.types import MatchLogic, ModelInfo, TieredPrices
 
 # Prices change only on quarter hours (UTC midnight, or off-peak hours), so lookups cache by slot.
 SLOT_SECONDS = 900
@@ -20,10 +20,32 @@ SLOT_SECONDS = 900
 # Takes a model id and `ts // SLOT_SECONDS`.
 PriceFinder = Callable[[str | None, float], Price | None]
 
-_BEDROCK_ID = re.compile(
-    r"([a-z-]+\.)?(anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen)\."
+_PROVIDER_ALIASES = {
+    "azure_ai": "azure",
+    "bedrock": "aws",
+    "fireworks_ai": "fireworks",
+    "gemini": "google",
+    "github_copilot": "github-copilot",
+    "mistralai": "mistral",
+    "models": "google",
+    "moonshot": "moonshotai",
+    "together_ai": "together",
+    "vertex_ai": "google",
+    "voyage": "voyageai",
+    "xai": "x-ai",
+    "z-ai": "zai",
+}
+# Bedrock puts an optional region and a maker ahead of a model's name: "us.anthropic.".
+_BEDROCK_PREFIX = re.compile(
+    r"^([a-z-]+\.)?(amazon|anthropic|cohere|deepseek|google|meta|minimax|mistral|moonshotai"
+    r"|moonshot|nvidia|openai|qwen|writer|xai|zai)\."
 )
-_PROVIDER_ALIASES = {"bedrock": "aws", "vertex_ai": "google", "models": "google"}
+# Dates, revisions and release stages. They mark a release of a model, not another model.
+_RELEASE_MARK = re.compile(
+    r"[-@](\d{4}-\d\d-\d\d|\d\d-\d{4}|\d\d-\d\d|\d{8}|\d{4}|0\d\d"
+    r"|latest|default|preview|exp|customtools)(?![^-@:])"
+    r"|(-v\d+)?:\d+(:\d+k)?$|-v\d+(?=@|$)"
+)
 
 
 class Override(msgspec.Struct, frozen=True):
@@ -74,24 +96,48 @@ def _listed_model(model: str) -> "ModelInfo | None":
 
     # A snapshot remembers every miss for ever, and model ids come from senders.
     snapshot = DataSnapshot(providers, from_auto_update=False)
-    for provider, name in _readings(model):
+    for provider, name in _readings(model.removesuffix("[1m]"), {each.id for each in providers}):
         try:
-            return snapshot.find_provider_model(name, None, provider, None)[1]
+            listed = snapshot.find_provider_model(name, None, provider, None)[1]
         except LookupError:
             continue
+        # The list matches by prefix, which would give "claude-opus-4-10" the price of 4.1.
+        if _words(name) in map(_words, (listed.id, *_spellings(listed.match))):
+            return listed
     return None
 
 
-def _readings(model: str) -> Iterable[tuple[str | None, str]]:
+def _readings(model: str, provider_ids: Collection[str]) -> Iterable[tuple[str | None, str]]:
     """(provider, model) pairs that the id could mean, most specific first."""
     prefix, slash, rest = model.partition("/")
-    if slash:
-        yield _PROVIDER_ALIASES.get(prefix, prefix), rest
-    if _BEDROCK_ID.match(model):
-        yield "aws", model
-    if "@" in model:
-        yield "google", model
-    yield None, model
+    provider = "aws" if prefix.startswith("arn:aws") else _PROVIDER_ALIASES.get(prefix, prefix)
+    if not slash:
+        if _BEDROCK_PREFIX.match(model):
+            yield "aws", model
+        yield "google" if "@" in model else None, model
+    elif provider in provider_ids:
+        yield provider, rest.rpartition("/")[2] if provider == "aws" else rest
+        if provider == "anthropic":
+            # OpenRouter's spellings. With open weights, "maker/model" could be any host's.
+            yield "openrouter", model
+    elif prefix in ("@cf", "accounts"):
+        yield None, model
+
+
+def _spellings(match: "MatchLogic") -> Iterable[str]:
+    """The texts in one of the list's rules. Each kind of rule has one field."""
+    for value in vars(match).values():
+        if isinstance(value, str):
+            yield value
+        else:
+            for part in value:
+                yield from _spellings(part)
+
+
+def _words(model: str) -> list[str]:
+    """What tells one model from another, in any order and with any punctuation."""
+    name = _BEDROCK_PREFIX.sub("", model.lower().rpartition("/")[2])
+    return sorted(re.findall(r"[^\W_]+", _RELEASE_MARK.sub("", name)))
 
 
 _Steps = tuple[tuple[int, Decimal], ...]

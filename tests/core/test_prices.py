@@ -82,8 +82,67 @@ def test_integer_pricing_agrees_with_the_list(model, provider, listed_as, counts
     assert booking.cost_nanos == nanos_of(expected)
 
 
-def test_an_unknown_model_has_no_price():
-    assert listed_price("new-model-x", SLOT) is None
+SONNET = "claude-sonnet-4-5-20250929"
+
+
+@pytest.mark.parametrize(
+    ("model", "listed_as"),
+    [
+        (f"{SONNET}[1m]", f"anthropic/{SONNET}"),
+        ("claude-sonnet-5[1m]", "anthropic/claude-sonnet-5"),
+        ("claude-3-5-haiku-latest", "anthropic/claude-3-5-haiku"),
+        (f"anthropic.{SONNET}-v1:0", f"aws/us.anthropic.{SONNET}-v1:0"),
+        (f"global.anthropic.{SONNET}-v1:0", f"aws/global.anthropic.{SONNET}-v1:0"),
+        (f"arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.{SONNET}", f"aws/{SONNET}"),
+        ("bedrock/converse/us.amazon.nova-pro-v1:0", "aws/amazon.nova-pro"),
+        ("openai.gpt-oss-120b-1:0", "aws/openai.gpt-oss-120b-1:0"),
+        ("claude-sonnet-4-5@20250929", "google/claude-sonnet-4-5"),
+        ("vertex_ai/claude-3-5-sonnet-v2@20241022", "google/claude-3-5-sonnet"),
+        ("gemini/gemini-2.5-pro-preview-05-06", "google/gemini-2.5-pro"),
+        ("gemini-2.0-flash-001", "google/gemini-2.0-flash"),
+        ("openrouter/openai/gpt-oss-120b", "openrouter/openai/gpt-oss-120b"),
+        ("anthropic/claude-4.5-sonnet-20250929", "openrouter/anthropic/claude-sonnet-4.5"),
+        ("anthropic/claude-sonnet-4.5:batch", "openrouter/anthropic/claude-sonnet-4.5:batch"),
+        ("azure/gpt-4o-2024-08-06", "azure/gpt-4o"),
+        ("azure_ai/claude-sonnet-4-5", "azure/claude-sonnet-4-5"),
+        ("gpt-5.2-20251211", "openai/gpt-5.2"),
+        ("xai/grok-4", "x-ai/grok-4"),
+    ],
+)
+def test_ids_as_tools_report_them_get_their_providers_price(model, listed_as):
+    provider, _, name = listed_as.partition("/")
+    usage = Usage(input_tokens=1000, output_tokens=7)
+    listed = calc_price(usage, name, provider_id=provider, genai_request_timestamp=NOW)
+    booking = booked(listed_price(model, SLOT), billed_input_tokens=1000, billed_output_tokens=7)
+    assert booking.cost_nanos == nanos_of(listed.total_price)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *("new-model-x", "sonnet", "openrouter/auto", "<synthetic>", "[1m]", "/", "openai/"),
+        *("claude-opus-4-10", "claude-sonnet-4-55", "claude-sonnet-4-5-mini", "claude-20"),
+        *("gpt-5-nano-pro", "gemini-1.5-flash-8b", "azure/o4-mini-deep-research"),
+        *("deepseek-r1:8b", "deepseek-r1-distill-llama-70b", "deepseek/deepseek-r1:free"),
+        *("not-openai/gpt-5", "ollama/gemini-1.5-pro", "meta-llama/llama-3.3-70b"),
+        *("us.anthropic.claude-opus-4-60", "acme.claude-3-opus-20240229"),
+    ],
+)
+def test_unknown_and_look_alike_ids_have_no_price(model):
+    assert listed_price(model, SLOT) is None
+
+
+def test_the_guard_against_look_alikes_keeps_the_lists_own_ids():
+    ids = [
+        f"{provider.id}/{model.id}"
+        for provider in providers
+        for model in provider.models
+        if provider.id in ("anthropic", "aws", "azure", "google", "openai")
+        and model.is_match(model.id)
+        and model.get_prices(NOW).input_mtok is not None
+    ]
+    assert len(ids) > 200
+    assert [model for model in ids if listed_price(model, SLOT) is None] == []
 
 
 def test_an_override_applies_from_its_date():

@@ -1,0 +1,57 @@
+"""How the admin commands show a meter's amounts, times and lists."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from truetally_cli.display import print_json, print_table, say
+
+# An object from the server's JSON.
+Json = Mapping[str, Any]
+
+METER_WORDS = {
+    "saved_tokens": "saved tokens",
+    "billed_tokens": "billed tokens",
+    "requests": "requests",
+    "cost_usd": "cost",
+}
+
+
+def exact(amount: int | str | None, null: str = "none") -> str:
+    """A meter's amount, unrounded. The server writes dollars, and only dollars, as strings."""
+    if amount is None:
+        return null
+    if isinstance(amount, int):
+        return f"{amount:,}"
+    return f"${Decimal(amount):,.{max(2, len(amount.partition('.')[2]))}f}"
+
+
+def moment(time: str | None, null: str = "never") -> str:
+    """To the minute, in UTC."""
+    if time is None:
+        return null
+    return f"{datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M}"
+
+
+def days(start: str, end: str) -> str:
+    """A half-open range of local dates or midnights, by its first and last day."""
+    return f"{start[:10]} through {date.fromisoformat(end[:10]) - timedelta(days=1)}"
+
+
+def print_list(
+    items: Iterable[Json],
+    as_json: bool,
+    columns: Mapping[str, Callable[[Json], object]],
+    *,
+    empty: str,
+    right: Collection[str] = (),
+) -> None:
+    items = list(items)
+    if as_json:
+        print_json(items)
+    elif items:
+        rows = ([cell(item) for cell in columns.values()] for item in items)
+        print_table(list(columns), rows, right=right)
+    else:
+        say(empty)

@@ -1,0 +1,97 @@
+"""Show quotas: one in full, or the fleet's a line each."""
+
+from collections.abc import Sequence
+from decimal import ROUND_DOWN, Decimal
+
+from truetally_cli.admin.shown import METER_WORDS, Json, days, exact, moment, print_list
+from truetally_cli.display import counted, money, percent, print_fields, print_totals, quality, say
+
+_STYLES = {"ok": "green", "warning": "yellow", "exceeded": "red"}
+_UNITS = {"saved_tokens": " saved", "billed_tokens": " billed", "requests": " reqs", "cost_usd": ""}
+
+
+def print_quota(quota: Json) -> None:
+    whose = quota["team"] + (f", member {quota['member']}" if quota["member"] else "")
+    plan = f"plan {quota['plan']}, {quota['enforcement']} limit" if quota["plan"] else "no plan"
+    say(f"{whose} ({plan})", "bold")
+    totals, limit = quota["totals"], quota["limit"]
+    state = quota["state"] + ("" if quota["allowed"] else ", blocked")
+    if limit is not None:
+        say(f"{_bar(quota, 40)} {_share(quota['used'], limit)}  {state}", _STYLES[quota["state"]])
+    elif not quota["allowed"]:
+        say("Blocked: a hard limit is reached.", "red")
+    used = f"{_rounded(quota['used'])} {METER_WORDS[quota['meter']]}"
+    if quota["meter"] == "saved_tokens":
+        used += f" ({quality(totals)})"
+    elif quota["incomplete"]:
+        used += " (incomplete: see `truetally price unpriced`)"
+    projected = "too early to say"
+    if quota["projected"] is not None:
+        share = f" ({_share(quota['projected'], limit)})" if limit is not None else ""
+        projected = f"{_rounded(quota['projected'])}{share} by the period's end"
+    remaining = [] if limit is None else [("Remaining", _rounded(quota["remaining"]))]
+    say()
+    print_fields(
+        [
+            ("Used", used),
+            ("Limit", exact(limit)),
+            *remaining,
+            ("Projected", projected),
+            ("Period", days(**quota["period"])),
+            ("Last row", moment(quota["last_row_at"]) + (" UTC" if quota["last_row_at"] else "")),
+        ]
+    )
+    if totals["rows"] or totals["estimated"]["rows"]:
+        say()
+        print_totals(totals)
+
+
+def print_fleet(quotas: Sequence[Json], as_json: bool) -> None:
+    columns = {
+        "Team": lambda q: q["team"],
+        "": lambda q: "" if q["limit"] is None else _bar(q, 8),
+        "Full": lambda q: ("" if q["allowed"] else "!") + _share(q["used"], q["limit"]),
+        "By end": lambda q: _share(q["projected"], q["limit"]),
+        "Used/limit": _used_of_limit,
+        "Coverage": lambda q: percent(q["totals"]["coverage"], "-"),
+        "Fail-open": lambda q: percent(q["totals"]["fail_open_rate"], "-"),
+    }
+    print_list(quotas, as_json, columns, empty="No teams.", right=list(columns)[1:])
+    if as_json:
+        return
+    if blocked := sum(not quota["allowed"] for quota in quotas):
+        say(f"! Blocked by a hard limit: {counted(blocked, 'team')}.", "red")
+    if any(quota["incomplete"] for quota in quotas):
+        say("* Requests with no price are left out: see `truetally price unpriced`.", "dim")
+
+
+def _used_of_limit(quota: Json) -> str:
+    limit = "" if quota["limit"] is None else f"/{_short(quota['limit'])}"
+    mark = "*" if quota["incomplete"] else ""
+    return f"{_short(quota['used'])}{mark}{limit}{_UNITS[quota['meter']]}"
+
+
+def _fullness(amount: int | str, limit: int | str) -> Decimal:
+    return Decimal(amount) / Decimal(limit) if Decimal(limit) else Decimal(1)
+
+
+def _share(amount: int | str | None, limit: int | str | None) -> str:
+    """Rounded down, so that 100% means that the limit is reached."""
+    return "-" if amount is None or limit is None else f"{int(_fullness(amount, limit) * 100):,}%"
+
+
+def _bar(quota: Json, width: int) -> str:
+    filled = min(width, int(_fullness(quota["used"], quota["limit"]) * width))
+    return "█" * filled + "░" * (width - filled)
+
+
+def _rounded(amount: int | str) -> str:
+    return exact(amount) if isinstance(amount, int) else money(amount)
+
+
+def _short(amount: int | str) -> str:
+    for power, suffix in ((12, "T"), (9, "B"), (6, "M"), (3, "k")):
+        if (scaled := Decimal(amount).scaleb(-power)) >= 1:
+            figure = scaled.quantize(Decimal("0.1" if scaled < 100 else 1), ROUND_DOWN).normalize()
+            return f"{'' if isinstance(amount, int) else '$'}{figure:f}{suffix}"
+    return _rounded(amount).removesuffix(".00")

@@ -1,0 +1,110 @@
+"""Read amounts and dates as people type them. What could mean two things is refused."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+import click
+from click.types import FuncParamType
+
+from truetally_cli.errors import Exit, Failure
+
+NONE = "none"
+_SCALES = {"": 0, "k": 3, "m": 6, "b": 9}
+_AMOUNT = re.compile(
+    r"(?P<sign>\$ ?)?(?P<digits>[0-9.][0-9.,_ ']{0,40}?)"
+    r"(e\+?(?P<power>[0-9]{1,2})| ?(?P<scale>[kmb]))?"
+    r"(?P<unit> ?(usd|\$))?"
+)
+_PLAIN = re.compile(r"[0-9]+(\.[0-9]+)?|\.[0-9]+")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([,_ '])[0-9]{3}(\1[0-9]{3})*(\.[0-9]+)?")
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
+
+
+@dataclass(frozen=True)
+class Amount:
+    # A decimal string, or None for the word "none".
+    text: str | None
+    is_dollars: bool = False
+
+
+def read_amount(typed: str, *, is_dollars: bool = False) -> Amount:
+    match = _AMOUNT.fullmatch(" ".join(typed.lower().split()))
+    if match is None:
+        raise ValueError(f"{typed!a} is not an amount. Write it like 5M, 1_000_000 or '$12.50'.")
+    digits = match["digits"]
+    is_dollars = is_dollars or bool(match["sign"] or match["unit"])
+    power = int(match["power"] or _SCALES[match["scale"] or ""])
+    if not _PLAIN.fullmatch(digits) and (power or not _GROUPED.fullmatch(digits)):
+        raise ValueError(f"{typed!a} is ambiguous. Use a point for decimals, _ for thousands.")
+    if _THOUSANDS_OR_DECIMALS.fullmatch(digits) and not (is_dollars or power):
+        whole = digits.replace(".", "_")
+        raise ValueError(f"{typed!a} is ambiguous. Write {whole}, or '${digits}' for dollars.")
+    value = Decimal(re.sub(r"[,_ ']", "", digits)).scaleb(power).normalize()
+    return Amount(f"{value:f}", is_dollars)
+
+
+def read_rate(typed: str) -> str | None:
+    """Dollars a million tokens. No rate runs to thousands, so "1,250" is likely 1.25."""
+    if "," in typed:
+        raise ValueError(f"{typed!a} is ambiguous. Use a point for decimals.")
+    if re.search("[kmb]", typed.lower()):
+        raise ValueError(f"{typed!a} is not a rate. Give dollars a million tokens, like 3.75.")
+    return read_amount(typed, is_dollars=True).text
+
+
+def check_meter(amounts: list[Amount | None], find_meter: Callable[[], str]) -> None:
+    """Dollars must not pass for tokens."""
+    if any(each and each.is_dollars for each in amounts) and (meter := find_meter()) != "cost_usd":
+        raise Failure(f"That is an amount of dollars, but the meter is {meter}.", Exit.USAGE)
+
+
+def given(**fields: object) -> dict[str, Any]:
+    """The body of a change: an option that was left out keeps its value on the server."""
+    return {
+        name: value.text if isinstance(value, Amount) else value
+        for name, value in fields.items()
+        if value is not None
+    }
+
+
+def parameter_type(name: str, read: Callable[[str], Any]) -> "click.ParamType[Any]":
+    """The message of a `ValueError` from `read` becomes the usage error."""
+
+    def convert(typed: str) -> Any:
+        try:
+            return read(typed)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    kind = FuncParamType(convert)
+    kind.name = name
+    return kind
+
+
+def _read_day(typed: str) -> str:
+    try:
+        return date.fromisoformat(typed.strip()).isoformat()
+    except ValueError:
+        raise ValueError(f"{typed!a} is not a date like 2027-01-31.") from None
+
+
+def _read_moment(typed: str) -> str:
+    if ":" not in typed:
+        return _read_day(typed)
+    try:
+        return datetime.fromisoformat(typed.strip()).isoformat()
+    except ValueError:
+        raise ValueError(f"{typed!a} is not a time like 2027-01-31T09:00Z.") from None
+
+
+AMOUNT = parameter_type("amount", read_amount)
+AMOUNT_OR_NONE = parameter_type(
+    "amount", lambda typed: Amount(None) if typed.lower() == NONE else read_amount(typed)
+)
+RATE = parameter_type("usd", read_rate)
+DAY = parameter_type("date", _read_day)
+MOMENT = parameter_type("when", _read_moment)

@@ -1,0 +1,123 @@
+"""`truetally plan`."""
+
+import re
+
+import click
+
+from truetally_cli.admin.shown import METER_WORDS, Json, exact, print_list
+from truetally_cli.admin.typed import (
+    AMOUNT,
+    AMOUNT_OR_NONE,
+    NONE,
+    Amount,
+    check_meter,
+    given,
+    parameter_type,
+)
+from truetally_cli.connection import Api, Refusal, pass_api, path
+from truetally_cli.display import json_option, print_fields, print_json
+
+
+def _read_percents(typed: str) -> list[int]:
+    if typed.lower() == NONE:
+        return []
+    if not re.fullmatch(r"([0-9]{1,4}%?([, ]+|$))+", typed.strip()):
+        raise ValueError(f"{typed!a} is not a list of whole percentages like 80,100.")
+    return [int(percent) for percent in re.findall("[0-9]+", typed)]
+
+
+@click.group()
+def command() -> None:
+    """Create, change and list plans."""
+
+
+@command.command("set")
+@click.argument("plan")
+@click.option(
+    "--meter", type=click.Choice(list(METER_WORDS)), help="What counts. [new: saved_tokens]"
+)
+@click.option("--included", type=AMOUNT, help="For a team each period. [new: 0]")
+@click.option("--per-seat", type=AMOUNT, help="Added for each seat, and pooled. [new: 0]")
+@click.option(
+    "--enforcement", type=click.Choice(["soft", "hard"]), help="A hard limit blocks. [new: soft]"
+)
+@click.option("--member-cap", type=AMOUNT_OR_NONE, help="For each member, or none. [new: none]")
+@click.option(
+    "--thresholds",
+    type=parameter_type("percents", _read_percents),
+    help="When to send webhooks, or none. [new: 80,100]",
+)
+@json_option
+@pass_api
+def set_plan(
+    api: Api,
+    plan: str,
+    meter: str | None,
+    enforcement: str | None,
+    thresholds: list[int] | None,
+    as_json: bool,
+    **amounts: Amount | None,
+) -> None:
+    """Create or change a plan.
+
+    Options left out keep their values. The plan's teams get the change from their current
+    periods on. Amounts can be written like 5M, 1_000_000 or '$12.50'.
+    """
+    check_meter(list(amounts.values()), lambda: meter or _stored_meter(api, plan))
+    change = given(meter=meter, enforcement=enforcement, thresholds=thresholds, **amounts)
+    _print_plan(api.put(path("plans", plan), change), as_json)
+
+
+@command.command("show")
+@click.argument("plan")
+@json_option
+@pass_api
+def show_plan(api: Api, plan: str, as_json: bool) -> None:
+    """Show one plan."""
+    _print_plan(api.get(path("plans", plan)), as_json)
+
+
+@command.command("list")
+@json_option
+@pass_api
+def list_plans(api: Api, as_json: bool) -> None:
+    """List every plan."""
+    print_list(
+        api.items(path("plans")),
+        as_json,
+        {
+            "Plan": lambda plan: plan["plan"],
+            "Meter": lambda plan: plan["meter"],
+            "Limit": lambda plan: plan["enforcement"],
+            "Included": lambda plan: exact(plan["included"]),
+            "Per seat": lambda plan: exact(plan["per_seat"]),
+            "Member cap": lambda plan: exact(plan["member_cap"]),
+        },
+        right=("Included", "Per seat", "Member cap"),
+        empty="No plans. Make one with `truetally plan set pro --included 5M`.",
+    )
+
+
+def _stored_meter(api: Api, plan: str) -> str:
+    try:
+        return str(api.get(path("plans", plan))["meter"])
+    except Refusal as refusal:
+        if refusal.code != "plan_not_found":
+            raise
+        return "saved_tokens"
+
+
+def _print_plan(plan: Json, as_json: bool) -> None:
+    if as_json:
+        return print_json(plan)
+    return print_fields(
+        [
+            ("Plan", plan["plan"]),
+            ("Meter", plan["meter"]),
+            ("Included", exact(plan["included"])),
+            ("Per seat", exact(plan["per_seat"])),
+            ("Enforcement", plan["enforcement"]),
+            ("Member cap", exact(plan["member_cap"])),
+            ("Thresholds", ", ".join(f"{percent}%" for percent in plan["thresholds"]) or NONE),
+        ]
+    )

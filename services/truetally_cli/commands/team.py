@@ -1,0 +1,217 @@
+"""`truetally team`."""
+
+import sys
+
+import click
+
+from truetally_cli.admin.shown import METER_WORDS, Json, exact, moment, print_list
+from truetally_cli.admin.typed import AMOUNT, AMOUNT_OR_NONE, DAY, Amount, check_meter, given
+from truetally_cli.connection import Api, pass_api, path
+from truetally_cli.display import json_option, plain, print_fields, print_json, say
+from truetally_cli.errors import Exit, Failure
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+
+
+@click.group()
+def command() -> None:
+    """Manage teams, their seats, members and top-ups."""
+
+
+@command.command("set")
+@click.argument("team")
+@click.option("--plan", metavar="PLAN", help="The plan that sets its limit. [new: no plan]")
+@click.option("--no-plan", is_flag=True, help="Take it off its plan, so it has no limit.")
+@click.option("--seats", type=int, metavar="N", help="Each adds the plan's per-seat. [new: 1]")
+@click.option("--timezone", metavar="ZONE", help="Such as Europe/Paris. [new: UTC]")
+@click.option("--anchor-day", type=int, metavar="DAY", help="Periods start on it. [new: 1]")
+@json_option
+@pass_api
+def set_team(api: Api, team: str, no_plan: bool, as_json: bool, **settings: object) -> None:
+    """Create or change a team.
+
+    Options left out keep their values. A new plan or number of seats applies from the current
+    period on. The zone and anchor day are fixed once the team has rows.
+    """
+    if no_plan and settings["plan"] is not None:
+        raise Failure("Give --plan or --no-plan, not both.", Exit.USAGE)
+    change = given(**settings) | ({"plan": None} if no_plan else {})
+    _print_team(api.put(path("teams", team), change), as_json)
+
+
+@command.command("show")
+@click.argument("team", required=False)
+@json_option
+@pass_api
+def show_team(api: Api, team: str | None, as_json: bool) -> None:
+    """Show a team's plan, seats and calendar."""
+    _print_team(api.get(path("teams", api.team(team))), as_json)
+
+
+@command.command("list")
+@json_option
+@pass_api
+def list_teams(api: Api, as_json: bool) -> None:
+    """List every team."""
+    print_list(
+        api.items(path("teams")),
+        as_json,
+        {
+            "Team": lambda team: team["team"],
+            "Plan": lambda team: team["plan"] or "-",
+            "Seats": lambda team: exact(team["seats"]),
+            "Time zone": lambda team: team["timezone"],
+            "Anchor day": lambda team: team["anchor_day"],
+            "Created": lambda team: moment(team["created_at"])[:10],
+        },
+        right=("Seats", "Anchor day"),
+        empty="No teams. Make one with `truetally team set NAME`.",
+    )
+
+
+@command.command("top-up")
+@click.argument("team")
+@click.argument("amount", type=AMOUNT)
+@click.option("--day", type=DAY, help="Any day of the period to raise. [default: today]")
+@click.option("--note", help="Why, for the record.")
+@click.option("--id", "top_up_id", metavar="ID", help="Your own id, which makes a retry safe.")
+@json_option
+@pass_api
+def top_up(
+    api: Api, team: str, amount: Amount, top_up_id: str | None, as_json: bool, **fields: object
+) -> None:
+    """Raise a team's limit for one period."""
+    check_meter([amount], lambda: _meter(api, team))
+    added = api.post(path("teams", team, "top-ups"), given(amount=amount, id=top_up_id, **fields))
+    if as_json:
+        return print_json(added)
+    say(f"{team} has {_with_meter(added)} more in the period from {added['period_start']}.")
+    return say(f"Top-up {added['id']}", "dim")
+
+
+@command.command("top-ups")
+@click.argument("team", required=False)
+@json_option
+@pass_api
+def list_top_ups(api: Api, team: str | None, as_json: bool) -> None:
+    """List a team's top-ups, newest first."""
+    print_list(
+        api.items(path("teams", api.team(team), "top-ups")),
+        as_json,
+        {
+            "Id": lambda top_up: top_up["id"],
+            "Period from": lambda top_up: top_up["period_start"],
+            "Amount": _with_meter,
+            "Note": lambda top_up: top_up["note"],
+        },
+        right=("Period from", "Amount"),
+        empty="No top-ups.",
+    )
+
+
+@command.command("members")
+@click.argument("team", required=False)
+@json_option
+@pass_api
+def list_members(api: Api, team: str | None, as_json: bool) -> None:
+    """List a team's members and their caps."""
+    print_list(
+        api.items(path("teams", api.team(team), "members")),
+        as_json,
+        {
+            "Member": lambda member: member["member"],
+            "Id": lambda member: member["id"],
+            "Cap": lambda member: exact(member["cap"]),
+            "": _cap_source,
+        },
+        right=("Cap",),
+        empty="No members. One appears with its first row or cap.",
+    )
+
+
+@command.command("cap")
+@click.argument("team")
+@click.argument("member")
+@click.argument("amount", type=AMOUNT_OR_NONE)
+@json_option
+@pass_api
+def cap(api: Api, team: str, member: str, amount: Amount, as_json: bool) -> None:
+    """Set a member's own cap, from this period on.
+
+    An AMOUNT of none returns the member to the plan's cap.
+    """
+    check_meter([amount], lambda: _meter(api, team))
+    changed = api.put(path("teams", team, "members", member), {"cap": amount.text})
+    if as_json:
+        return print_json(changed)
+    shown = f"{exact(changed['cap'])} {_cap_source(changed)}".rstrip()
+    return print_fields([("Member", changed["member"]), ("Cap", shown)])
+
+
+@command.command("erase")
+@click.argument("team")
+@yes_option
+@pass_api
+def erase(api: Api, team: str, yes: bool) -> None:
+    """Erase a team and all its data, for good."""
+    api.get(path("teams", team))
+    question = f"This erases {team} with all its rows, keys and statements, for good."
+    if not yes and _ask(question, "Type the team's name to go on") != team:
+        raise Failure("That is not the team's name. Nothing was erased.")
+    api.call("DELETE", path("teams", team), query={"confirm": team})
+    say(f"Erased {team}.")
+
+
+@command.command("anonymize")
+@click.argument("team")
+@click.argument("member")
+@yes_option
+@json_option
+@pass_api
+def anonymize(api: Api, team: str, member: str, yes: bool, as_json: bool) -> None:
+    """Forget a member's name, for good.
+
+    The member's rows stay in all totals, under a random id.
+    """
+    question = f"This forgets the name {member} in {team}, for good."
+    if not yes and _ask(question, "Type yes to go on").lower() not in ("y", "yes"):
+        raise Failure("Nothing was changed.")
+    answer = api.post(path("teams", team, "members", "anonymize"), {"member": member})
+    return print_json(answer) if as_json else say(f"That member is now {answer['id']}.")
+
+
+def _ask(warning: str, prompt: str) -> str:
+    click.echo(f"{plain(warning)}\n{prompt}: ", nl=False, err=True)
+    if not (answer := sys.stdin.readline()):
+        click.echo(err=True)
+        raise Failure("No answer came, so nothing was changed. A script passes --yes.", Exit.USAGE)
+    return answer.strip()
+
+
+def _meter(api: Api, team: str) -> str:
+    return str(api.get(path("teams", team, "quota"))["meter"])
+
+
+def _with_meter(top_up: Json) -> str:
+    unit = "" if top_up["meter"] == "cost_usd" else f" {METER_WORDS[top_up['meter']]}"
+    return exact(top_up["amount"]) + unit
+
+
+def _cap_source(member: Json) -> str:
+    if member["cap"] is None:
+        return ""
+    return "(own)" if member["own_cap"] else "(the plan's)"
+
+
+def _print_team(team: Json, as_json: bool) -> None:
+    if as_json:
+        return print_json(team)
+    return print_fields(
+        [
+            ("Team", team["team"]),
+            ("Plan", team["plan"] or "no plan, so no limit"),
+            ("Seats", exact(team["seats"])),
+            ("Periods", f"from day {team['anchor_day']} of each month, {team['timezone']}"),
+            ("Created", f"{moment(team['created_at'])} UTC"),
+        ]
+    )

@@ -1,0 +1,75 @@
+"""`truetally void`."""
+
+from typing import TextIO
+
+import click
+
+from truetally_cli.connection import Api, pass_api, path
+from truetally_cli.display import counted, json_option, print_json, say, warn
+from truetally_cli.errors import Exit, Failure
+from truetally_core.rows import is_identifier
+
+# The longest ids, in this number, stay under the server's limit on a body.
+IDS_AT_ONCE = 2000
+MISSING_SHOWN = 20
+
+
+@click.command()
+@click.argument("team")
+@click.argument("request_ids", metavar="[REQUEST_ID]...", nargs=-1)
+@click.option("--reason", required=True, help="Why, for the audit log.")
+@click.option(
+    "--file",
+    type=click.File(encoding="utf-8-sig"),
+    help="More ids, one a line; - for standard input.",
+)
+@json_option
+@pass_api
+def command(
+    api: Api,
+    team: str,
+    request_ids: tuple[str, ...],
+    reason: str,
+    file: TextIO | None,
+    as_json: bool,
+) -> None:
+    """Take rows out of all totals, for good.
+
+    The rows and their ids stay, and repeating a void is safe. Exits with 4 if an id has no row;
+    the others are voided all the same.
+    """
+    ids = _checked([*request_ids, *(_lines(file) if file else ())])
+    voided, already_voided, missing = 0, 0, []
+    for first in range(0, len(ids), IDS_AT_ONCE):
+        void = {"request_ids": ids[first : first + IDS_AT_ONCE], "reason": reason}
+        outcome = api.post(path("teams", team, "voids"), void)
+        voided += outcome["voided"]
+        already_voided += outcome["already_voided"]
+        missing += outcome["not_found"]
+    if as_json:
+        print_json({"voided": voided, "already_voided": already_voided, "not_found": missing})
+    else:
+        before = f"; {already_voided:,} voided before" if already_voided else ""
+        say(f"Voided {counted(voided, 'row')}{before}.")
+    if missing:
+        rest = " ..." if len(missing) > MISSING_SHOWN else ""
+        warn(f"No row for {counted(len(missing), 'id')}: {' '.join(missing[:MISSING_SHOWN])}{rest}")
+        raise SystemExit(Exit.NOT_FOUND)
+
+
+def _lines(file: TextIO) -> list[str]:
+    try:
+        return [line.strip() for line in file if line.strip()]
+    except UnicodeDecodeError:
+        raise Failure("--file is not UTF-8 text. Save it as UTF-8.", Exit.USAGE) from None
+
+
+def _checked(ids: list[str]) -> list[str]:
+    """All are checked before any is sent, so that a bad file voids nothing."""
+    if not ids:
+        raise Failure("Give the request ids, as arguments or with --file.", Exit.USAGE)
+    for request_id in ids:
+        if not is_identifier(request_id):
+            message = f"{request_id[:40]!a} is not a request id. Nothing was voided."
+            raise Failure(message, Exit.USAGE)
+    return list(dict.fromkeys(ids))

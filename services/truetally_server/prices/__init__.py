@@ -1,0 +1,1 @@
+"""Price overrides, models with no price, and pricing their rows late."""

@@ -1,0 +1,94 @@
+"""List the models whose rows have no price, and price those rows once they can be."""
+
+import time
+from datetime import date
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from truetally_core.prices import SLOT_SECONDS
+from truetally_server.auth.caller import Authenticated, Caller, Need
+from truetally_server.prices.backlog import backlogs
+from truetally_server.prices.late import price_backlog
+from truetally_server.teams.team import Team
+from truetally_server.web.fields import TeamName
+from truetally_server.web.paging import DEFAULT_LIMIT, Limit, NumberCursor, Page, page_of
+
+router = APIRouter()
+
+# Well inside the time that proxies give a request.
+CALL_SECONDS = 10
+
+
+class UnpricedModel(BaseModel):
+    model: str | None = Field(description="Null for rows with none.", examples=["new-model-x"])
+    rows: int = Field(examples=[1200])
+    teams: int = Field(examples=[1])
+    first_day: date
+    last_day: date
+    has_price: bool = Field(description="Whether it has a price by now, for any of those teams.")
+
+
+class LatePricing(BaseModel):
+    priced_rows: int = Field(examples=[1200])
+    more: bool = Field(description="The call ran out of time. Repeat it for the rest.")
+
+
+@router.get("/v1/unpriced-models")
+async def list_unpriced(
+    caller: Authenticated, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
+) -> Page[UnpricedModel]:
+    """The models with unpriced rows in any team's open periods, most rows first."""
+    caller.require(Need.OPERATOR)
+    return await _unpriced(caller, None, cursor, limit)
+
+
+@router.get("/v1/teams/{team}/unpriced-models")
+async def list_team_unpriced(
+    caller: Authenticated, team: TeamName, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
+) -> Page[UnpricedModel]:
+    """The models with unpriced rows in the team's open periods, most rows first."""
+    return await _unpriced(caller, await caller.team(team, Need.READ_TEAM), cursor, limit)
+
+
+@router.post("/v1/late-prices")
+async def price_rows(caller: Authenticated) -> LatePricing:
+    """Price the unpriced rows of every team's open periods. Repeating it is safe."""
+    caller.require(Need.OPERATOR)
+    return await _price(caller, None)
+
+
+@router.post("/v1/teams/{team}/late-prices")
+async def price_team_rows(caller: Authenticated, team: TeamName) -> LatePricing:
+    """Price the unpriced rows of the team's open periods. Repeating it is safe."""
+    return await _price(caller, await caller.team(team, Need.OPERATOR))
+
+
+async def _unpriced(
+    caller: Caller, only: Team | None, cursor: int, limit: int
+) -> Page[UnpricedModel]:
+    slot = caller.service.clock() // SLOT_SECONDS
+    models: dict[str | None, UnpricedModel] = {}
+    async for team, backlog in backlogs(caller.service, only):
+        for day, model, rows in backlog:
+            entry = models.get(model) or UnpricedModel(
+                model=model, rows=0, teams=0, first_day=day, last_day=day, has_price=False
+            )
+            entry.rows += rows
+            entry.first_day, entry.last_day = min(entry.first_day, day), max(entry.last_day, day)
+            models[model] = entry
+        for model in {cell.model for cell in backlog}:
+            models[model].teams += 1
+            models[model].has_price |= team.find_price(model, slot) is not None
+    ranked = sorted(models.values(), key=lambda entry: (-entry.rows, entry.model or ""))
+    return page_of(ranked[cursor : cursor + limit + 1], limit, lambda _: cursor + limit)
+
+
+async def _price(caller: Caller, only: Team | None) -> LatePricing:
+    deadline = time.monotonic() + CALL_SECONDS
+    priced = 0
+    async for rows in price_backlog(caller, only):
+        priced += rows
+        if time.monotonic() > deadline:
+            return LatePricing(priced_rows=priced, more=True)
+    return LatePricing(priced_rows=priced, more=False)
