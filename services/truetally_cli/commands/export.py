@@ -1,0 +1,82 @@
+"""`truetally export`: a team's rows as JSON Lines or CSV."""
+
+import sys
+from contextlib import nullcontext
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import click
+
+from truetally_cli import display
+from truetally_cli.connection import Api, pass_api, path
+from truetally_cli.errors import Exit, Failure
+from truetally_cli.receipts.documents import document_file, read_whole
+from truetally_cli.receipts.options import output_option, range_options, writing
+from truetally_core.receipts.documents import DoesNotHold, parse_document
+
+
+@click.command("export")
+@click.argument("team", required=False)
+@range_options
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["jsonl", "csv"], case_sensitive=False),
+    help="[default: csv for a .csv file, else jsonl]",
+)
+@click.option("--member", metavar="NAME", help="Only this member's rows.")
+@click.option("--as-of", type=click.IntRange(0), metavar="COMMIT", help="As they stood then.")
+@click.option(
+    "--receipt",
+    type=document_file,
+    help="Exactly the rows that this receipt or statement signs, for `verify --rows`.",
+)
+@output_option
+@pass_api
+def command(
+    api: Api,
+    team: str | None,
+    start: date | None,
+    end: date | None,
+    file_format: str | None,
+    member: str | None,
+    as_of: int | None,
+    receipt: Path | None,
+    output: Path | None,
+) -> None:
+    """Write TEAM's rows for a range of its days; by default, this period.
+
+    \b
+    truetally export starter --from 2027-01-01 --to 2027-02-01 -o january.csv
+    truetally export --receipt receipt.json -o rows.jsonl
+    """
+    query: dict[str, Any] = {"from": start, "to": end, "as_of": as_of, "member": member}
+    if receipt is not None:
+        if any(value is not None for value in query.values()):
+            raise click.UsageError("--receipt goes without --from, --to, --as-of and --member.")
+        signed_team, query = _signed_rows(receipt)
+        team = team or signed_team
+    is_csv_file = output is not None and output.suffix.lower() == ".csv"
+    query["format"] = file_format or ("csv" if is_csv_file else "jsonl")
+    lines = 0
+    with (
+        writing(output) if output else nullcontext(sys.stdout.buffer) as file,
+        api.stream(path("teams", api.team(team), "export"), query) as response,
+    ):
+        for chunk in response.iter_bytes():
+            file.write(chunk)
+            lines += chunk.count(b"\n")
+    if output:
+        rows = display.counted(lines - (query["format"] == "csv"), "row")
+        click.echo(display.plain(f"Wrote {rows} to {output}."), err=True)
+
+
+def _signed_rows(receipt: Path) -> tuple[str, dict[str, Any]]:
+    try:
+        document = parse_document(read_whole(receipt))
+        return str(document["team"]), {name: document[name] for name in ("from", "to", "as_of")}
+    except DoesNotHold as error:
+        raise Failure(display.plain(f"{receipt} {error}."), Exit.USAGE) from None
+    except KeyError:
+        raise Failure(display.plain(f"{receipt} signs no server's rows."), Exit.USAGE) from None

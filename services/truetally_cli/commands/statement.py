@@ -1,0 +1,79 @@
+"""`truetally statement`: the signed statements of closed periods."""
+
+from datetime import date
+from pathlib import Path
+
+import click
+
+from truetally_cli import display
+from truetally_cli.connection import Api, pass_api, path
+from truetally_cli.errors import Exit, Failure
+from truetally_cli.receipts.documents import amount, deliver
+from truetally_cli.receipts.options import day_option, output_option
+
+_WHEN = "A period closes by itself once its grace time is over (72 hours by default)."
+_FIGURES = ("Limit", "Used", "Overage", "Coverage", "Fail-open", "Adjustments")
+
+
+@click.group("statement")
+def command() -> None:
+    """List and fetch the signed statements of closed periods."""
+
+
+@command.command("list")
+@click.argument("team", required=False)
+@display.json_option
+@pass_api
+def list_statements(api: Api, team: str | None, as_json: bool) -> None:
+    """List TEAM's statements, newest first."""
+    statements = list(api.items(path("teams", api.team(team), "statements"), {"limit": 20}))
+    if as_json:
+        display.print_json(statements)
+    elif not statements:
+        display.say(f"No statement yet. {_WHEN}")
+    else:
+        rows = (
+            (
+                each["number"],
+                each["from"],
+                each["terms"]["meter"],
+                *(amount(each["terms"]["meter"], each[n]) for n in ("limit", "used", "overage")),
+                *(display.percent(each["totals"][n], "-") for n in ("coverage", "fail_open_rate")),
+                len(each["adjustments"]),
+            )
+            for each in statements
+        )
+        display.print_table(("No.", "From", "Meter", *_FIGURES), rows, right=("From", *_FIGURES))
+
+
+@command.command("get")
+@click.argument("team", required=False)
+@click.option("--number", type=click.IntRange(1), metavar="N", help="As in `statement list`.")
+@day_option("--day", help_text="Any day of the period.")
+@output_option
+@display.json_option
+@pass_api
+def get_statement(
+    api: Api,
+    team: str | None,
+    number: int | None,
+    day: date | None,
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    """Fetch one of TEAM's statements; by default, the latest.
+
+    It prints the statement as JSON. With -o it saves that, and shows the figures.
+    """
+    if number and day:
+        raise click.UsageError("Give --number or --day, not both.")
+    team = api.team(team)
+    if number:
+        document = api.get(path("teams", team, "statements", number))
+    else:
+        document = next(
+            api.items(path("teams", team, "statements"), {"day": day, "limit": 1}), None
+        )
+    if document is None:
+        raise Failure(f"There is no such statement. {_WHEN}", Exit.NOT_FOUND)
+    deliver(document, output, as_json)

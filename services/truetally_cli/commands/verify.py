@@ -1,0 +1,127 @@
+"""`truetally verify`: check a signed document, and its rows, with no server."""
+
+import json
+import os.path
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from truetally_cli import display
+from truetally_cli.errors import Exit, Failure
+from truetally_cli.ledgers.reader import BLOCK_BYTES, STDIN, LedgerReader, name_of
+from truetally_cli.receipts.documents import document_file, print_document, read_whole
+from truetally_core.accounting import RULES_VERSION
+from truetally_core.formats.lines import Parsed
+from truetally_core.receipts.documents import Document, DoesNotHold, parse_document
+from truetally_core.receipts.recount import Difference, Recount
+from truetally_core.receipts.signing import check_signature, parse_public_key
+
+
+@click.command("verify")
+@click.argument("receipt", type=document_file)
+@click.option(
+    "--public-key",
+    "keys",
+    metavar="KEY",
+    multiple=True,
+    required=True,
+    help="A key that you trust, or a file of it or of `signing-key list --json`. Repeatable.",
+)
+@click.option("--rows", type=document_file, help="The export to recompute it from.")
+@display.json_option
+def command(receipt: Path, keys: tuple[str, ...], rows: Path | None, as_json: bool) -> None:
+    """Check RECEIPT, a receipt or a statement, offline. It exits with 0 only if it holds.
+
+    \b
+    truetally signing-key list --json > keys.json
+    truetally export --receipt receipt.json -o rows.jsonl
+    truetally verify receipt.json --rows rows.jsonl --public-key keys.json
+    """
+    if receipt == rows == STDIN:
+        raise click.UsageError("Only one of RECEIPT and --rows can be standard input.")
+    trusted = [key for given in keys for key in _public_keys(given)]
+    document = None
+    try:
+        unchecked = parse_document(read_whole(receipt))
+        check_signature(unchecked, trusted)
+    except DoesNotHold as error:
+        differences = [Difference("document", f"{name_of(receipt)} {error}")]
+    else:
+        document = unchecked
+        differences = _recount(document, rows) if rows else []
+    if as_json:
+        checked = {"holds": not differences, "rows_checked": bool(document and rows)}
+        display.print_json({**checked, "differences": differences, "document": document})
+    elif document and not differences:
+        _print_holding(document, rows is not None)
+    else:
+        _print_differences(differences, is_signed=document is not None)
+    if differences:
+        raise SystemExit(Exit.FAILED)
+
+
+def _public_keys(given: str) -> Iterator[Ed25519PublicKey]:
+    # Unlike `Path.exists`, this takes a key too long to be a file's name.
+    is_file = os.path.exists(given)  # noqa: PTH110
+    data = read_whole(Path(given)) if is_file else os.fsencode(given)
+    try:
+        listed = json.loads(data)
+        texts = [str(key["public_key"]) for key in (listed if type(listed) is list else [listed])]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        texts = [data.decode("utf-8-sig", "replace")]
+    try:
+        yield from map(parse_public_key, texts)
+    except ValueError as error:
+        message = f"--public-key {error}, or a file of that. `truetally signing-key list` shows it."
+        raise Failure(message, Exit.USAGE) from None
+
+
+class _ExportReader(LedgerReader):
+    """Hands over lines unparsed, since a ledger's reader would drop what the server derived."""
+
+    def __init__(self, file: Path, recount: Recount) -> None:
+        super().__init__(file, None, BLOCK_BYTES)
+        self._recount = recount
+
+    def _parse(self, block: bytes) -> Parsed:
+        lines = block.splitlines()
+        self._parser.next_line += len(lines)
+        self._recount.add(lines)
+        return Parsed()
+
+
+def _recount(document: Document, rows: Path) -> list[Difference]:
+    if "rows" not in document:
+        raise Failure("A local summary signs no rows. Leave --rows out.", Exit.USAGE)
+    if (version := document["rules_version"]) != RULES_VERSION:
+        message = f"It follows version {version} of the accounting rules, not {RULES_VERSION}."
+        raise Failure(display.plain(f"{message} Check its rows with a release that has those."))
+    with tempfile.SpooledTemporaryFile(2**20) as spill:
+        recount = Recount(document, spill)
+        with _ExportReader(rows, recount) as reader:
+            for _ in reader.read():
+                pass
+        return recount.finish()
+
+
+def _print_holding(document: Document, rows_checked: bool) -> None:
+    print_document(document)
+    display.say()
+    display.say(f"It holds: signed by {document['key_id']} at {document['issued_at']}.", "green")
+    if rows_checked:
+        rows = display.counted(document["rows"]["count"], "row")
+        display.say(f"The export has exactly the {rows} signed, and they give these figures.")
+        display.say("Members are signed by id; their names are not signed.", "dim")
+    elif "rows" in document:
+        display.say("Only the signature was checked. Add --rows to recompute the figures.", "dim")
+
+
+def _print_differences(differences: list[Difference], *, is_signed: bool) -> None:
+    cause = "the signature is good, but the rows differ" if is_signed else differences[0].detail
+    display.say(f"It does not hold: {cause}.", "red")
+    for each in differences if is_signed else ():
+        more = f" (and {each.count - 1:,} more like it)" if each.count > 1 else ""
+        display.say(f"  {each.detail}{more}")

@@ -1,0 +1,1 @@
+"""What the commands for exports, receipts and statements share."""
