@@ -1,0 +1,1 @@
+"""Events from the outbox, delivered to endpoints as Standard Webhooks."""

@@ -1,0 +1,59 @@
+"""What an endpoint receives. Names are looked up for each attempt, so none is stored."""
+
+from datetime import date, datetime
+from typing import Any
+
+import asyncpg
+from pydantic_core import to_json
+from standardwebhooks import Webhook
+
+from truetally_core.meters import amount_of
+from truetally_server.quota.standing import period_times
+from truetally_server.service import Service
+from truetally_server.teams.team import WHOLE_TEAM, Team, shown_member_id
+from truetally_server.totals.thresholds import EVENT_TYPE
+from truetally_server.webhooks.outbox import OPERATOR
+
+_MEMBER_NAME = "SELECT name FROM members WHERE team_id = $1 AND id = $2"
+
+
+async def body_of(service: Service, delivery: asyncpg.Record) -> bytes:
+    data, team_name = delivery["data"], None
+    if delivery["team_id"] != OPERATOR:
+        team = await service.teams.load(delivery["team_id"])
+        team_name = team.name
+        if delivery["type"] == EVENT_TYPE:
+            data = await _crossing(service, team, data)
+    event = {
+        "type": delivery["type"],
+        "timestamp": delivery["happened_at"],
+        "data": {"team": team_name} | data,
+    }
+    return to_json(event)
+
+
+def signed_headers(secret: str, delivery_id: str, now: datetime, body: bytes) -> dict[str, str]:
+    return {
+        "content-type": "application/json",
+        "user-agent": "truetally",
+        "webhook-id": delivery_id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(secret).sign(delivery_id, now, body.decode()),
+    }
+
+
+async def _crossing(service: Service, team: Team, data: dict[str, Any]) -> dict[str, Any]:
+    member = member_id = None
+    if data["member_id"] != WHOLE_TEAM:
+        member = await service.database.fetchval(_MEMBER_NAME, team.id, data["member_id"])
+        member_id = shown_member_id(data["member_id"])
+    period = team.calendar.period_of(date.fromisoformat(data["period"]))
+    return {
+        "member": member,
+        "member_id": member_id,
+        "percent": data["percent"],
+        "meter": data["meter"],
+        "used": amount_of(data["meter"], data["used_units"]),
+        "limit": amount_of(data["meter"], data["limit_units"]),
+        "period": period_times(team.calendar, period),
+    }

@@ -1,0 +1,277 @@
+import asyncio
+import json
+import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.servers import OPERATOR_TOKEN, eventually, row
+from truetally_server.holds import book, taking
+from truetally_server.holds.book import Ask, Book
+from truetally_server.holds.store import read_standing
+from truetally_server.local.redis import Redis
+from truetally_server.service import open_service
+from truetally_server.settings import Settings
+
+
+def hard(included, meter="billed_tokens", **plan):
+    return {"meter": meter, "included": included, "enforcement": "hard", **plan}
+
+
+def spend(tokens, **fields):
+    return row(billed_input_tokens=tokens, **fields)
+
+
+def ask(team, request_id, amount, key=None, via=None, **fields):
+    body = {"request_id": request_id, "amount": amount, "ttl_seconds": 600, **fields}
+    return team.post(json.dumps(body), key, f"{team.path}/holds", via)
+
+
+def granted(*arguments, **options):
+    return ask(*arguments, **options).raise_for_status().json()["granted"]
+
+
+def race(callers, call):
+    start = threading.Barrier(callers)
+
+    def run(number):
+        start.wait(60)
+        return call(number)
+
+    with ThreadPoolExecutor(callers) as pool:
+        return list(pool.map(run, range(callers)))
+
+
+def in_process(team, scenario):
+    """Runs `scenario(service, the team, its period)` beside the team's server."""
+    settings = Settings(**{k: team.server.settings[k] for k in ("database_url", "redis_url")})
+
+    async def run():
+        async with open_service(settings) as service:
+            found = await service.teams.named(team.name)
+            await scenario(service, found, found.calendar.period_at(time.time()).start)
+
+    asyncio.run(run())
+
+
+def test_100_callers_on_two_replicas_get_the_last_10_units(start_server):
+    replicas = start_server(), start_server()
+    team = replicas[0].new_team(hard(1000))
+    team.send(spend(990))
+    assert sum(race(100, lambda n: granted(team, f"h{n}", 1, via=replicas[n % 2]))) == 10
+    assert team.quota()["used"] == 990
+
+    def hold_then_report(team, number):
+        is_granted = granted(team, f"h{number}", 1, via=replicas[number % 2])
+        if is_granted:
+            sent = team.post(spend(1, request_id=f"h{number}"), via=replicas[number // 2 % 2])
+            assert sent.json()["accepted"] == 1
+        return is_granted
+
+    for limit in (10, 40, 70):
+        team = replicas[0].new_team(hard(limit))
+        assert sum(race(100, lambda n, team=team: hold_then_report(team, n))) == limit
+        assert team.quota()["used"] == limit
+
+
+def test_a_row_releases_its_hold_whatever_its_size_or_date(server):
+    team = server.new_team(hard(100))
+    assert granted(team, "a", 80)
+    assert ask(team, "b", 21).json() == {
+        "granted": False,
+        "reason": "team_limit",
+        "expires_at": None,
+        "degraded": False,
+    }
+    team.send(spend(30, request_id="a"))
+    assert not granted(team, "b", 71)
+    assert granted(team, "b", 70)
+    team.send(spend(70, request_id="b", ts=time.time() - 90 * 86_400))
+    assert granted(team, "c", 69)
+    assert granted(team, "d", 1)
+
+
+def test_a_hold_expires_by_itself(server):
+    team = server.new_team(hard(100))
+    expires_at = ask(team, "gone", 80, ttl_seconds=1).json()["expires_at"]
+    assert expires_at is not None
+    eventually(lambda: granted(team, "next", 100))
+
+
+def test_repeating_a_hold_replaces_it(server):
+    team = server.new_team(hard(100))
+    assert all(race(8, lambda _: granted(team, "a", 60)))
+    assert granted(team, "b", 40)
+    assert not granted(team, "a", 61)
+    assert not granted(team, "c", 1)
+    assert granted(team, "a", 50)
+    assert granted(team, "c", 10)
+    team.send(spend(50, request_id="a"), spend(500))
+    assert granted(team, "b", 40), "a retry learns of the hold that it has"
+    late = ask(team, "a", 50).json()
+    assert (late["granted"], late["expires_at"]) == (True, None)
+
+
+def test_a_members_cap_and_the_teams_limit_both_hold(server):
+    team = server.new_team(hard(100, member_cap=40))
+    team.ok("PUT", "/members/dev-2", {"cap": 70})
+    key = team.new_key("ingest", member="dev-1")
+    team.send(spend(10), key=key)
+    assert granted(team, "a", 30, key)
+    assert ask(team, "b", 1, member="DEV-1").json()["reason"] == "member_cap"
+    assert ask(team, "b", 41, member="not-met-yet").json()["reason"] == "member_cap"
+    assert ask(team, "b", 61, member="dev-2").json()["reason"] == "team_limit"
+    assert granted(team, "b", 55, member="dev-2")
+    assert ask(team, "c", 1, key, member="dev-2").status_code == 403
+    assert ask(team, "b", 1, key).json()["code"] == "hold_exists"
+    team.send(spend(25, request_id="a"), key=key)
+    assert granted(team, "c", 5, key)
+
+
+def test_dollars_are_held_to_the_nano_and_a_top_up_makes_room(server):
+    team = server.new_team(hard("250000.3", "cost_usd"))
+    assert granted(team, "a", "250000.1")
+    assert granted(team, "b", 0.2)
+    assert not granted(team, "c", "0.000000001")
+    team.ok("POST", "/top-ups", {"amount": "0.000000001"})
+    assert granted(team, "c", "0.000000001")
+
+
+@pytest.mark.parametrize("plan", [None, {"meter": "requests", "included": 1, "member_cap": 0}])
+def test_without_a_hard_limit_everything_is_granted(server, plan):
+    team = server.new_team(plan)
+    team.send(row(), row())
+    assert granted(team, "a", 10**15, member="dev-1")
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"amount": 0},
+        {"amount": 1.5},
+        {"amount": True},
+        {"amount": 1e30},
+        {"ttl_seconds": 0},
+        {"ttl_seconds": 3601},
+        {"request_id": "a\x00"},
+        {"member": "two words"},
+    ],
+)
+def test_bad_input_names_its_field(server, bad):
+    answer = ask(server.new_team(hard(10)), **({"request_id": "a", "amount": 1} | bad))
+    assert answer.status_code == 422
+    assert next(iter(bad)) in answer.json()["detail"]
+
+
+def test_only_the_teams_ingest_keys_take_holds(server, team):
+    assert ask(team, "a", 1, team.new_key("read", "admin")).status_code == 403
+    assert ask(team, "a", 1, OPERATOR_TOKEN).status_code == 403
+    assert ask(team, "a", 1, server.new_team().key).status_code == 404
+
+
+def test_with_redis_away_postgres_answers_and_says_so(start_server, tmp_path):
+    with Redis(tmp_path) as redis:
+        team = start_server(redis_url=redis.url).new_team(hard(100))
+        team.send(spend(60))
+        assert granted(team, "a", 40)
+    answers = [ask(team, "b", amount).json() for amount in (40, 41)]
+    assert [(a["granted"], a["degraded"], a["expires_at"]) for a in answers] == [
+        (True, True, None),
+        (False, True, None),
+    ]
+    assert team.quota()["used"] == 60
+    with Redis(tmp_path):
+        eventually(lambda: not ask(team, "c", 40).json()["degraded"])
+        assert not granted(team, "d", 1)
+
+
+def test_an_old_snapshot_still_counts_a_hold_that_a_newer_one_released(server):
+    team = server.new_team(hard(100, member_cap=70))
+    assert granted(team, "a", 60, member="dev-1")
+
+    async def scenario(service, found, period):
+        async def outcome(request_id, member, units):
+            asked = Ask(request_id, member, units, time.time(), 600)
+            return (await Book(service.redis, found, "billed_tokens").take(asked, old)).outcome
+
+        old = await read_standing(service.database, found, period, Ask("x", "dev-1", 1, 0, 1))
+        team.send(spend(60, request_id="a", member="dev-1"))
+        assert granted(team, "b", 20), "this finds the row and releases its hold"
+        assert await outcome("c", "dev-2", 21) == "team_limit"
+        assert await outcome("c", "dev-1", 11) == "member_cap"
+        assert await outcome("c", "dev-1", 10) == "granted"
+
+    in_process(team, scenario)
+
+
+def test_a_hold_taken_on_an_old_snapshot_is_released_by_a_row_swept_past(server):
+    team = server.new_team(hard(100))
+    assert granted(team, "a", 50)
+
+    async def scenario(service, found, period):
+        late = Ask("late", None, 30, time.time(), 600)
+        old = await read_standing(service.database, found, period, late)
+        team.send(spend(1, request_id="late"))
+        assert not granted(team, "b", 50)
+        verdict = await Book(service.redis, found, "billed_tokens").take(late, old)
+        assert verdict.outcome == "granted"
+        assert granted(team, "b", 49)
+
+    in_process(team, scenario)
+
+
+def test_a_full_book_refuses_and_then_looks_only_at_new_rows(server, monkeypatch):
+    team = server.new_team(hard(10**9))
+    monkeypatch.setattr(book, "MAX_LIVE_HOLDS", 2500)
+
+    async def scenario(service, found, period):
+        async def outcome(request_id):
+            asked = Ask(request_id, None, 1, time.time(), 600)
+            return (await taking.decide(service, found, period, asked)).outcome
+
+        holds = Book(service.redis, found, "billed_tokens")
+        first = Ask("first", None, 1, time.time(), 600)
+        old = await read_standing(service.database, found, period, first)
+        for number in range(2500):
+            await holds.take(Ask(f"h{number}", None, 1, time.time(), 600), old)
+        with monkeypatch.context() as patch:
+            patch.delattr(Book, "list_ids")
+            team.send(spend(1))
+            assert await outcome("x") == "full"
+            team.send(spend(1, request_id="h0"))
+            assert [await outcome("x"), await outcome("y")] == ["granted", "full"]
+        team.send(*(spend(1, request_id=f"h{number}") for number in range(1, 4000)))
+        assert await outcome("y") == "granted"
+        assert sorted((await holds.list_ids())[1]) == ["x", "y"]
+        assert (await holds.take(first, old)).outcome == "stale"
+
+    in_process(team, scenario)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_answers_match_a_plain_model(server, seed):
+    limit, cap = 400, 170
+    team = server.new_team(hard(limit, member_cap=cap))
+    chance = random.Random(seed)
+    used, held, answers = dict.fromkeys(("dev-1", "dev-2", "dev-3"), 0), {}, set()
+    for step in range(120):
+        member = chance.choice(list(used))
+        if held and chance.random() < 0.35:
+            request_id = chance.choice(list(held))
+            member, _ = held.pop(request_id)
+            rows = [spend(1, request_id=request_id, member=member)]
+            rows += [spend(1, member=member) for _ in range(chance.choice([0, 0, 12]))]
+            team.send(*rows)
+            used[member] += len(rows)
+            continue
+        amount = chance.randint(1, 60)
+        own = used[member] + sum(units for who, units in held.values() if who == member)
+        total = sum(used.values()) + sum(units for _, units in held.values())
+        fits = total + amount <= limit and own + amount <= cap
+        assert granted(team, f"h{step}", amount, member=member) == fits
+        answers.add(fits)
+        if fits:
+            held[f"h{step}"] = (member, amount)
+    assert answers == {True, False}
