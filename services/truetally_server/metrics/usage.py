@@ -37,7 +37,7 @@ async def _read(service: Service) -> list[bytes]:
             )
             periods = await current_periods(connection, now.timestamp())
             series = await read_fleet_series(connection, periods, now, max_teams)
-            series += await read_background_series(connection)
+            series += await read_background_series(connection, now)
             teams = await fetch_team_records(connection, periods, now, max_teams)
     except Unavailable:
         return []

@@ -1,0 +1,1 @@
+"""Alert rules and dashboards. `python -m deploy.monitoring` writes their files."""

@@ -1,0 +1,154 @@
+"""Alerts that can wait for working hours. docs/alerts.md has the runbook."""
+
+from deploy.monitoring.alert import Alert
+from deploy.monitoring.promql import (
+    METERED_STATES,
+    UP,
+    all_of,
+    counted,
+    gained,
+    share_above,
+    stored,
+)
+from truetally_core.meters import WARNING_PERCENT
+
+_TEAM = "Team {{ $labels.team }}"
+
+
+def _rows(states: str, window: str, offset: str = "") -> str:
+    return gained(f'truetally_rows_total{{arrival="live",{states}}}', window, "team", offset)
+
+
+def _fail_opens(window: str) -> str:
+    return gained('truetally_fail_open_rows_total{arrival="live"}', window, "team")
+
+
+def _fail_open_share_above(share: float, window: str, at_least: int) -> str:
+    rows = _rows(METERED_STATES, window)
+    return share_above(_fail_opens(window), rows, share, at_least=at_least)
+
+
+def _outcome_share_above(outcome: str, share: float) -> str:
+    return share_above(
+        counted(f'truetally_ingest_rows_total{{outcome="{outcome}"}}', "30m"),
+        counted("truetally_ingest_rows_total", "30m"),
+        share,
+        at_least=20,
+    )
+
+
+_FAILING_FAST = _fail_open_share_above(0.05, "30m", at_least=10)
+_MEASURED = _rows('state="measured"', "1h")
+# The same hours a week ago know of nights and weekends. Until there are any, yesterday's serve.
+_USUAL_ROWS = " or ".join(_rows('state!=""', "2h", offset) for offset in ("7d", "1d"))
+_USED = stored("truetally_quota_used", "team, meter")
+_LIMIT = stored("truetally_quota_limit", "team, meter")
+_WEBHOOK_AGE = "truetally_webhook_oldest_waiting_seconds"
+
+TICKETS = [
+    Alert(
+        "TruetallyTeamFailOpenHigh",
+        _FAILING_FAST,
+        "4m",
+        f"{_TEAM}: over 5% of its rows failed open in the last 30 minutes.",
+    ),
+    Alert(
+        "TruetallyTeamFailOpenSustained",
+        f"({_fail_open_share_above(0.5, '1d', at_least=5)})\nunless\n({_FAILING_FAST})",
+        "30m",
+        f"{_TEAM}: over half of its rows failed open in the last day.",
+    ),
+    Alert(
+        "TruetallyCoverageLow",
+        share_above(
+            _rows('state="hole"', "1h"), _rows('state=~"measured|hole"', "1h"), 0.2, at_least=20
+        ),
+        "10m",
+        f"{_TEAM}: coverage was under 80% in the last hour.",
+    ),
+    Alert(
+        "TruetallyTeamSilent",
+        all_of(
+            f"time() - {stored('truetally_last_row_timestamp_seconds', 'team')} > 7200",
+            f"({_USUAL_ROWS}) >= 50",
+        ),
+        "10m",
+        f"{_TEAM} has sent nothing for two hours in which it is usually active.",
+    ),
+    Alert(
+        "TruetallySavingsCollapsed",
+        all_of(
+            f"{_MEASURED} >= 50",
+            f"{gained('truetally_saving_rows_total', '1h', 'team')} == 0",
+            # Not "none": a single fail-open must not hide the collapse.
+            f"{_fail_opens('1h')} / {_MEASURED} <= 0.05",
+        ),
+        "10m",
+        f"{_TEAM}: no measured row saved anything for an hour, and fail-opens do not explain it.",
+    ),
+    Alert(
+        "TruetallyRowsRejected",
+        _outcome_share_above("rejected", 0.01),
+        "10m",
+        "Over 1% of rows are rejected as invalid, and so are in no bill.",
+    ),
+    Alert(
+        "TruetallyRowsConflicting",
+        _outcome_share_above("conflict", 0.001),
+        "10m",
+        "Over 0.1% of rows reuse a stored request id with different values.",
+    ),
+    Alert(
+        "TruetallyRowsImplausible",
+        f"{gained('truetally_implausible_rows_total', '1h', 'team')} >= 5",
+        "10m",
+        f"{_TEAM} reports savings or overhead too large to be true.",
+    ),
+    Alert(
+        "TruetallyModelUnpriced",
+        f"{stored('truetally_unpriced_model_rows', 'model')} >= 10",
+        "10m",
+        "The model {{ $labels.model }} has no price, so its rows have no cost.",
+    ),
+    Alert(
+        "TruetallyRedisAway",
+        'sum(increase(truetally_degraded_total{component="redis"}[5m])'
+        " and on (instance) truetally_redis_configured == 1) > 0",
+        "10m",
+        "Redis is away: rate limits are not shared and holds are not kept.",
+    ),
+    Alert(
+        "TruetallyWebhooksStuck",
+        "\nor\n".join(
+            stored(f'{_WEBHOOK_AGE}{{stage="{stage}"}}', "stage") + f" > {seconds}"
+            for stage, seconds in (("dispatch", 600), ("delivery", 3600))
+        ),
+        "10m",
+        "Webhooks have waited too long for {{ $labels.stage }}.",
+    ),
+    Alert(
+        "TruetallyQuotaNear",
+        all_of(f"{_USED} * 100 >= {_LIMIT} * {WARNING_PERCENT}", f"{_USED} < {_LIMIT}"),
+        "4m",
+        f"{_TEAM} has used {WARNING_PERCENT}% of its quota.",
+    ),
+    Alert(
+        "TruetallyQuotaExceeded",
+        f"{_USED} >= {_LIMIT}",
+        "4m",
+        f"{_TEAM} has used all of its quota.",
+    ),
+    Alert(
+        "TruetallyReplicaUnhealthy",
+        f"max by (instance) ({UP} == 0 or truetally_usage_readable == 0)"
+        "\nand on ()\nmax(truetally_usage_readable) == 1",
+        "10m",
+        "The replica {{ $labels.instance }} is down or cannot read Postgres, while others can.",
+    ),
+    Alert(
+        "TruetallyBackgroundWorkFailing",
+        counted('truetally_degraded_total{component!="redis"}', "1h", "component") + " >= 3",
+        "10m",
+        "The service keeps going on without its {{ $labels.component }}.",
+    ),
+]

@@ -1,0 +1,203 @@
+# Written by `python -m deploy.monitoring`. Edit deploy/monitoring/, not this file.
+groups:
+- name: truetally-page
+  interval: 30s
+  rules:
+  - alert: TruetallyFailOpenBurning
+    expr: |-
+      ((sum (max by (state) (last_over_time(truetally_fleet_fail_open_rows_total{arrival="live"}[10m])) - min by (state) (min_over_time(truetally_fleet_fail_open_rows_total{arrival="live"}[1h]))) >= 20) / sum (max by (state) (last_over_time(truetally_fleet_rows_total{arrival="live",state!="estimated"}[10m])) - min by (state) (min_over_time(truetally_fleet_rows_total{arrival="live",state!="estimated"}[1h]))) > 0.144)
+      and
+      ((sum (max by (state) (last_over_time(truetally_fleet_fail_open_rows_total{arrival="live"}[10m])) - min by (state) (min_over_time(truetally_fleet_fail_open_rows_total{arrival="live"}[5m]))) >= 1) / sum (max by (state) (last_over_time(truetally_fleet_rows_total{arrival="live",state!="estimated"}[10m])) - min by (state) (min_over_time(truetally_fleet_rows_total{arrival="live",state!="estimated"}[5m]))) > 0.144)
+      or
+      ((sum (max by (state) (last_over_time(truetally_fleet_fail_open_rows_total{arrival="live"}[10m])) - min by (state) (min_over_time(truetally_fleet_fail_open_rows_total{arrival="live"}[6h]))) >= 20) / sum (max by (state) (last_over_time(truetally_fleet_rows_total{arrival="live",state!="estimated"}[10m])) - min by (state) (min_over_time(truetally_fleet_rows_total{arrival="live",state!="estimated"}[6h]))) > 0.06)
+      and
+      ((sum (max by (state) (last_over_time(truetally_fleet_fail_open_rows_total{arrival="live"}[10m])) - min by (state) (min_over_time(truetally_fleet_fail_open_rows_total{arrival="live"}[30m]))) >= 1) / sum (max by (state) (last_over_time(truetally_fleet_rows_total{arrival="live",state!="estimated"}[10m])) - min by (state) (min_over_time(truetally_fleet_rows_total{arrival="live",state!="estimated"}[30m]))) > 0.06)
+    for: 2m
+    labels:
+      severity: page
+    annotations:
+      summary: Across the fleet, tools are failing open and passing input through untouched.
+      runbook: docs/alerts.md#truetallyfailopenburning
+  - alert: TruetallyDown
+    expr: absent(up{job="truetally"} == 1)
+    for: 2m
+    labels:
+      severity: page
+    annotations:
+      summary: No replica answers a scrape, or Prometheus knows of none.
+      runbook: docs/alerts.md#truetallydown
+  - alert: TruetallyIngestErrors
+    expr: (sum (increase(truetally_request_duration_seconds_count{route=~"/v1/events|/ledger",status=~"5.."}[5m])) >= 10) / sum (increase(truetally_request_duration_seconds_count{route=~"/v1/events|/ledger"}[5m])) > 0.05
+    for: 5m
+    labels:
+      severity: page
+    annotations:
+      summary: Over 5% of ingest requests fail with a server error.
+      runbook: docs/alerts.md#truetallyingesterrors
+  - alert: TruetallyUsageUnreadable
+    expr: max(truetally_usage_readable) == 0
+    for: 2m
+    labels:
+      severity: page
+    annotations:
+      summary: No replica can read the usage series from Postgres, so alerts on usage are blind.
+      runbook: docs/alerts.md#truetallyusageunreadable
+  - alert: TruetallyCanaryStale
+    expr: time() - (max (truetally_canary_last_success_timestamp_seconds) or max (last_over_time(truetally_canary_last_success_timestamp_seconds[10m]))) > 180
+    for: 2m
+    labels:
+      severity: page
+    annotations:
+      summary: The canary's row is not being stored and read back.
+      runbook: docs/alerts.md#truetallycanarystale
+  - alert: TruetallyTotalsDrifted
+    expr: (max (truetally_integrity_drifted_teams) or max (last_over_time(truetally_integrity_drifted_teams[10m]))) > 0
+    for: 1m
+    labels:
+      severity: page
+    annotations:
+      summary: Stored totals differ from the rows that they sum, so a bill may be wrong.
+      runbook: docs/alerts.md#truetallytotalsdrifted
+- name: truetally-ticket
+  interval: 2m
+  rules:
+  - alert: TruetallyTeamFailOpenHigh
+    expr: (sum by (team) (max by (team, state) (last_over_time(truetally_fail_open_rows_total{arrival="live"}[10m])) - min by (team, state) (min_over_time(truetally_fail_open_rows_total{arrival="live"}[30m]))) >= 10) / sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state!="estimated"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state!="estimated"}[30m]))) > 0.05
+    for: 4m
+    labels:
+      severity: ticket
+    annotations:
+      summary: 'Team {{ $labels.team }}: over 5% of its rows failed open in the last 30 minutes.'
+      runbook: docs/alerts.md#truetallyteamfailopenhigh
+  - alert: TruetallyTeamFailOpenSustained
+    expr: |-
+      ((sum by (team) (max by (team, state) (last_over_time(truetally_fail_open_rows_total{arrival="live"}[10m])) - min by (team, state) (min_over_time(truetally_fail_open_rows_total{arrival="live"}[1d]))) >= 5) / sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state!="estimated"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state!="estimated"}[1d]))) > 0.5)
+      unless
+      ((sum by (team) (max by (team, state) (last_over_time(truetally_fail_open_rows_total{arrival="live"}[10m])) - min by (team, state) (min_over_time(truetally_fail_open_rows_total{arrival="live"}[30m]))) >= 10) / sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state!="estimated"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state!="estimated"}[30m]))) > 0.05)
+    for: 30m
+    labels:
+      severity: ticket
+    annotations:
+      summary: 'Team {{ $labels.team }}: over half of its rows failed open in the last day.'
+      runbook: docs/alerts.md#truetallyteamfailopensustained
+  - alert: TruetallyCoverageLow
+    expr: (sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state="hole"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state="hole"}[1h]))) >= 20) / sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state=~"measured|hole"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state=~"measured|hole"}[1h]))) > 0.2
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: 'Team {{ $labels.team }}: coverage was under 80% in the last hour.'
+      runbook: docs/alerts.md#truetallycoveragelow
+  - alert: TruetallyTeamSilent
+    expr: |-
+      (time() - (max by (team) (truetally_last_row_timestamp_seconds) or max by (team) (last_over_time(truetally_last_row_timestamp_seconds[10m]))) > 7200)
+      and
+      ((sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state!=""}[10m] offset 7d)) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state!=""}[2h] offset 7d))) or sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state!=""}[10m] offset 1d)) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state!=""}[2h] offset 1d)))) >= 50)
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: Team {{ $labels.team }} has sent nothing for two hours in which it is usually active.
+      runbook: docs/alerts.md#truetallyteamsilent
+  - alert: TruetallySavingsCollapsed
+    expr: |-
+      (sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state="measured"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state="measured"}[1h]))) >= 50)
+      and
+      (sum by (team) (max by (team, state) (last_over_time(truetally_saving_rows_total[10m])) - min by (team, state) (min_over_time(truetally_saving_rows_total[1h]))) == 0)
+      and
+      (sum by (team) (max by (team, state) (last_over_time(truetally_fail_open_rows_total{arrival="live"}[10m])) - min by (team, state) (min_over_time(truetally_fail_open_rows_total{arrival="live"}[1h]))) / sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state="measured"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state="measured"}[1h]))) <= 0.05)
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: 'Team {{ $labels.team }}: no measured row saved anything for an hour, and fail-opens do not explain it.'
+      runbook: docs/alerts.md#truetallysavingscollapsed
+  - alert: TruetallyRowsRejected
+    expr: (sum (increase(truetally_ingest_rows_total{outcome="rejected"}[30m])) >= 20) / sum (increase(truetally_ingest_rows_total[30m])) > 0.01
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: Over 1% of rows are rejected as invalid, and so are in no bill.
+      runbook: docs/alerts.md#truetallyrowsrejected
+  - alert: TruetallyRowsConflicting
+    expr: (sum (increase(truetally_ingest_rows_total{outcome="conflict"}[30m])) >= 20) / sum (increase(truetally_ingest_rows_total[30m])) > 0.001
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: Over 0.1% of rows reuse a stored request id with different values.
+      runbook: docs/alerts.md#truetallyrowsconflicting
+  - alert: TruetallyRowsImplausible
+    expr: sum by (team) (max by (team, state) (last_over_time(truetally_implausible_rows_total[10m])) - min by (team, state) (min_over_time(truetally_implausible_rows_total[1h]))) >= 5
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: Team {{ $labels.team }} reports savings or overhead too large to be true.
+      runbook: docs/alerts.md#truetallyrowsimplausible
+  - alert: TruetallyModelUnpriced
+    expr: (max by (model) (truetally_unpriced_model_rows) or max by (model) (last_over_time(truetally_unpriced_model_rows[10m]))) >= 10
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: The model {{ $labels.model }} has no price, so its rows have no cost.
+      runbook: docs/alerts.md#truetallymodelunpriced
+  - alert: TruetallyRedisAway
+    expr: sum(increase(truetally_degraded_total{component="redis"}[5m]) and on (instance) truetally_redis_configured == 1) > 0
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: 'Redis is away: rate limits are not shared and holds are not kept.'
+      runbook: docs/alerts.md#truetallyredisaway
+  - alert: TruetallyWebhooksStuck
+    expr: |-
+      (max by (stage) (truetally_webhook_oldest_waiting_seconds{stage="dispatch"}) or max by (stage) (last_over_time(truetally_webhook_oldest_waiting_seconds{stage="dispatch"}[10m]))) > 600
+      or
+      (max by (stage) (truetally_webhook_oldest_waiting_seconds{stage="delivery"}) or max by (stage) (last_over_time(truetally_webhook_oldest_waiting_seconds{stage="delivery"}[10m]))) > 3600
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: Webhooks have waited too long for {{ $labels.stage }}.
+      runbook: docs/alerts.md#truetallywebhooksstuck
+  - alert: TruetallyQuotaNear
+    expr: |-
+      ((max by (team, meter) (truetally_quota_used) or max by (team, meter) (last_over_time(truetally_quota_used[10m]))) * 100 >= (max by (team, meter) (truetally_quota_limit) or max by (team, meter) (last_over_time(truetally_quota_limit[10m]))) * 80)
+      and
+      ((max by (team, meter) (truetally_quota_used) or max by (team, meter) (last_over_time(truetally_quota_used[10m]))) < (max by (team, meter) (truetally_quota_limit) or max by (team, meter) (last_over_time(truetally_quota_limit[10m]))))
+    for: 4m
+    labels:
+      severity: ticket
+    annotations:
+      summary: Team {{ $labels.team }} has used 80% of its quota.
+      runbook: docs/alerts.md#truetallyquotanear
+  - alert: TruetallyQuotaExceeded
+    expr: (max by (team, meter) (truetally_quota_used) or max by (team, meter) (last_over_time(truetally_quota_used[10m]))) >= (max by (team, meter) (truetally_quota_limit) or max by (team, meter) (last_over_time(truetally_quota_limit[10m])))
+    for: 4m
+    labels:
+      severity: ticket
+    annotations:
+      summary: Team {{ $labels.team }} has used all of its quota.
+      runbook: docs/alerts.md#truetallyquotaexceeded
+  - alert: TruetallyReplicaUnhealthy
+    expr: |-
+      max by (instance) (up{job="truetally"} == 0 or truetally_usage_readable == 0)
+      and on ()
+      max(truetally_usage_readable) == 1
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: The replica {{ $labels.instance }} is down or cannot read Postgres, while others can.
+      runbook: docs/alerts.md#truetallyreplicaunhealthy
+  - alert: TruetallyBackgroundWorkFailing
+    expr: sum by (component) (increase(truetally_degraded_total{component!="redis"}[1h])) >= 3
+    for: 10m
+    labels:
+      severity: ticket
+    annotations:
+      summary: The service keeps going on without its {{ $labels.component }}.
+      runbook: docs/alerts.md#truetallybackgroundworkfailing
