@@ -3,6 +3,7 @@
 from truetally_cli.demo.traffic import DAYS
 from truetally_server.service import open_service
 from truetally_server.settings import Settings
+from truetally_server.statements.closing import close_due_periods
 from truetally_server.teams.changes import lock_teams
 
 _BACKDATE = """
@@ -18,3 +19,4 @@ async def close_past_periods(settings: Settings) -> None:
         async with service.database.transaction() as connection:
             teams = await connection.fetch(_BACKDATE, DAYS)
             await lock_teams(connection, [team_id for (team_id,) in teams])
+        await close_due_periods(service)

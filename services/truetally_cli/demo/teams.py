@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 PLANS: dict[str, dict[str, object]] = {
-    "team": {"meter": "saved_tokens", "included": 20_000_000, "per_seat": 5_000_000},
-    "team-capped": {
+    "business": {"meter": "saved_tokens", "included": 20_000_000, "per_seat": 5_000_000},
+    "growth": {
         "meter": "saved_tokens",
         "included": 10_000_000,
         "per_seat": 2_500_000,
@@ -30,25 +30,26 @@ class DemoTeam:
     recent_fail_open_rate: float = 0.004
     # On these days before today, every measurement failed.
     blind_days: tuple[int, ...] = ()
+    unpriced_rate: float = 0
     top_up: int = 0
 
 
 TEAMS = (
-    DemoTeam("demo-healthy", "well within its plan", "team", 12, "Europe/Paris", 340),
+    DemoTeam("demo-healthy", "well within its plan", "business", 12, "Europe/Paris", 340),
     DemoTeam(
         "demo-near-limit",
         "close to a hard limit, even after a top-up",
-        "team-capped",
+        "growth",
         9,
         "America/New_York",
-        300,
+        258,
         days_into_period=24,
         top_up=5_000_000,
     ),
     DemoTeam(
         "demo-failing-open",
         "its tool began timing out a few days ago",
-        "team",
+        "business",
         6,
         "UTC",
         220,
@@ -63,6 +64,7 @@ TEAMS = (
         160,
         hole_rate=0.4,
         blind_days=(8, 9),
+        unpriced_rate=0.03,
     ),
-    DemoTeam("demo-new", "has sent no rows yet", "team", 3, "UTC", 0),
+    DemoTeam("demo-new", "has sent no rows yet", "business", 3, "UTC", 0),
 )

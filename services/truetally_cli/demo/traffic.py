@@ -9,14 +9,7 @@ from truetally_core.periods import ONE_DAY, Calendar
 DAYS = 61
 RECENT_DAYS = 6
 WEEKEND_SHARE = 0.25
-# The last has no price.
-_MODELS = {
-    "claude-sonnet-4-6": 50,
-    "gpt-5": 22,
-    "claude-haiku-4-5": 16,
-    "claude-opus-4-5": 11,
-    "demo-local-model": 1,
-}
+_MODELS = {"claude-sonnet-4-6": 50, "gpt-5": 22, "claude-haiku-4-5": 16, "claude-opus-4-5": 12}
 _REDUCTION_CHANNELS = {"test-output": "shell", "git-diff": "shell", "read": "read", "search": "mcp"}
 
 Fields = dict[str, object]
@@ -58,6 +51,8 @@ def _row(team: DemoTeam, chance: Random, days_ago: int) -> Fields:
         "model": chance.choices(list(_MODELS), list(_MODELS.values()))[0],
         "agent": chance.choice(("claude-code", "claude-code", "codex")),
     }
+    if chance.random() < team.unpriced_rate:
+        row["model"] = "demo-local-model"
     before = chance.randrange(6000, 40_000)
     after = round(before * chance.uniform(0.35, 0.8))
     if chance.random() < (team.recent_fail_open_rate if days_ago < RECENT_DAYS else 0.004):

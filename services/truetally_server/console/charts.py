@@ -92,14 +92,13 @@ def daily_chart(usage: Usage) -> DailyChart:
 
 
 def token_axis(values: Sequence[int]) -> Axis:
-    """Round steps that take in zero and every value."""
+    """Takes in zero and every value. The top is round; a small loss gets no step of its own."""
     low, high = min([0, *values]), max([0, *values])
     steps = (digit * 10**power for power in count() for digit in (1, 2, 5))
     step = next(step for step in steps if step * _MAX_STEPS >= high - low)
-    low, high = low // step * step, -(-high // step) * step
-    if high == low:
-        high += step
-    return Axis(low, high, SAVINGS_HEIGHT, [(at, short(at)) for at in range(low, high + 1, step)])
+    top = -(-high // step) * step if low or high else 1
+    ticks = [(at, short(at)) for at in range(top, low - 1, -step)]
+    return Axis(low, top, SAVINGS_HEIGHT, ticks)
 
 
 def quota_bar(quota: Quota, *, with_projection: bool = False) -> QuotaBar:

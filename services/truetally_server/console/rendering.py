@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import secrets
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
 
@@ -54,6 +55,7 @@ _templates.filters |= {
         charts.runs_over,
     )
 }
+_templates.filters["as_time"] = datetime.fromisoformat
 _templates.globals |= {
     "Need": Need,
     "METER_NAMES": wording.METER_NAMES,

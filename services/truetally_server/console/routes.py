@@ -1,7 +1,16 @@
 from fastapi import APIRouter
 from starlette.responses import Response
 
-from truetally_server.console.pages import fleet, keys, logs, overview, sign_in, terms
+from truetally_server.console.pages import (
+    billing,
+    fleet,
+    keys,
+    logs,
+    overview,
+    rows,
+    sign_in,
+    terms,
+)
 from truetally_server.console.rendering import STATIC_TYPES, static_file
 from truetally_server.console.visits import Visiting, page_router
 from truetally_server.errors import not_found
@@ -25,6 +34,6 @@ async def missing_page(visit: Visiting) -> Response:
 
 
 router = APIRouter()
-for _pages in (sign_in, fleet, overview, logs, terms, keys):
+for _pages in (sign_in, fleet, overview, rows, billing, logs, terms, keys):
     router.include_router(_pages.router)
 router.include_router(_rest)

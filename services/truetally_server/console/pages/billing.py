@@ -1,0 +1,96 @@
+"""Statements, receipts and exports."""
+
+from datetime import date
+from typing import Annotated
+
+from fastapi import Path, Query
+from starlette.responses import Response
+
+from truetally_core.periods import ONE_DAY, Period
+from truetally_server.auth.caller import Need
+from truetally_server.console.forms import Posted, checked
+from truetally_server.console.picker import pick_period
+from truetally_server.console.visits import Visiting, page_router
+from truetally_server.errors import invalid
+from truetally_server.receipts.routes import ReceiptRequest, create_receipt, signing_keys
+from truetally_server.receipts.shapes import Receipt
+from truetally_server.rows.export import Format, export_rows
+from truetally_server.statements.routes import list_statements, read_statement
+from truetally_server.web.fields import Day, RequestBody, TeamName
+from truetally_server.web.paging import NumberCursor
+
+router = page_router("/teams/{team}")
+
+# Each holds the totals of every member, so it takes a while to read.
+PAGE_STATEMENTS = 6
+Number = Annotated[int, Path(ge=1, lt=2**62)]
+
+
+class _Days(RequestBody):
+    first: Day
+    last: Day
+
+
+@router.get("/billing")
+async def billing_page(visit: Visiting, team: TeamName, cursor: NumberCursor = 0) -> Response:
+    caller = visit.caller
+    picker = await pick_period(caller, team, None)
+    statements = None
+    if caller.may(Need.READ_TEAM):
+        statements = await list_statements(caller, team, cursor=cursor, limit=PAGE_STATEMENTS)
+    return await visit.page("billing.html", team=team, picker=picker, statements=statements)
+
+
+@router.get("/statements/{number}")
+async def statement_page(visit: Visiting, team: TeamName, number: Number) -> Response:
+    statement = await read_statement(visit.caller, team, number)
+    keys = {key.id: key.public_key for key in await signing_keys(visit.caller.service)}
+    return await visit.page(
+        "statement.html", team=team, statement=statement, public_key=keys[statement.key_id]
+    )
+
+
+@router.get("/statements/{number}/download")
+async def download_statement(visit: Visiting, team: TeamName, number: Number) -> Response:
+    return _file(await read_statement(visit.caller, team, number), f"{team}-statement-{number}")
+
+
+@router.get("/statements/{number}/rows")
+async def download_statement_rows(visit: Visiting, team: TeamName, number: Number) -> Response:
+    statement = await read_statement(visit.caller, team, number)
+    start, end = date.fromisoformat(statement.start), date.fromisoformat(statement.end)
+    return await export_rows(visit.caller, team, start, end, as_of=statement.as_of)
+
+
+@router.post("/receipt")
+async def download_receipt(visit: Visiting, team: TeamName, form: Posted) -> Response:
+    start, end = _span(form.text("first"), form.text("last"))
+    days = checked(ReceiptRequest, **{"from": start, "to": end})
+    receipt = await create_receipt(visit.caller, team, days)
+    return _file(receipt, f"{team}-receipt-{start}-{end}")
+
+
+@router.get("/export")
+async def download_rows(
+    visit: Visiting,
+    team: TeamName,
+    first: str,
+    last: str,
+    file_format: Annotated[Format, Query(alias="format")] = "jsonl",
+    as_of: Annotated[str, Query(pattern=r"^[0-9]{0,18}$")] = "",
+) -> Response:
+    commit = int(as_of) if as_of else None
+    return await export_rows(visit.caller, team, *_span(first, last), file_format, as_of=commit)
+
+
+def _span(first: str, last: str) -> Period:
+    """People name the last day; the API takes the day after it."""
+    days = checked(_Days, first=first, last=last)
+    if days.last < days.first:
+        raise invalid("last day", "must not be before the first day")
+    return Period(days.first, days.last + ONE_DAY)
+
+
+def _file(document: Receipt, name: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}.json"'}
+    return Response(document.model_dump_json(indent=2), 200, headers, "application/json")

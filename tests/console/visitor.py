@@ -1,0 +1,31 @@
+"""The console over plain HTTP, for what needs no browser."""
+
+import html
+import re
+
+import httpx
+
+from tests.support.servers import OPERATOR_TOKEN
+
+
+def hidden_fields(page):
+    return dict(re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', page.text))
+
+
+def words(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page.text)).split())
+
+
+class Visitor(httpx.Client):
+    def __init__(self, url, **options):
+        super().__init__(base_url=url, timeout=60, trust_env=False, **options)
+
+    def sign_in(self, key=OPERATOR_TOKEN, **fields):
+        return self.submit("/sign-in", key=key, **fields)
+
+    def submit(self, path, shown_on=None, **fields):
+        return self.post(path, data=hidden_fields(self.get(shown_on or path)) | fields)
+
+    @property
+    def is_signed_in(self):
+        return self.get("/").headers.get("location") != "/sign-in"
