@@ -3,7 +3,7 @@ CREATE TABLE integrity_samples (
     team_id integer PRIMARY KEY,
     checked_at timestamptz NOT NULL,
     drifted_cells integer NOT NULL,
-    -- The periods that hold those cells, so that a check of other periods cannot clear them.
+    -- Those cells by day, so that a check of other days cannot clear them.
     drift jsonb NOT NULL DEFAULT '{}',
     -- Where the next sample of this team goes on from.
     sampled_day date

@@ -1,0 +1,23 @@
+"""How a client and the server tell whether they hold the same rows, without sending them."""
+
+from hashlib import sha256
+
+import msgspec
+
+from truetally_core.rows import Row, content
+
+# Whole numbers of this size pass through any JSON parser unchanged.
+FINGERPRINT_BYTES = 6
+# The digest of a set of rows is the sum of their fingerprints modulo this, so order plays no part.
+DIGEST_MODULUS = 256**FINGERPRINT_BYTES
+# For one request.
+MAX_ITEMS = 1000
+MAX_DAYS = 31
+
+_encode = msgspec.json.Encoder().encode
+
+
+def fingerprint(row: Row) -> int:
+    """The start of the SHA-256 of the id and `CONTENT_FIELDS`, as a JSON array with no spaces."""
+    text = _encode((row.request_id,) + content(row))  # noqa: RUF005 (unpacking is slower)
+    return int.from_bytes(sha256(text).digest()[:FINGERPRINT_BYTES])

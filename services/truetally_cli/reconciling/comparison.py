@@ -1,0 +1,113 @@
+"""A whole reconciliation: by day, then by id where days differ, then the figures."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from datetime import date
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from truetally_cli.connection import Api, path
+from truetally_cli.ledgers.causes import Cause, Causes
+from truetally_cli.reconciling.days import Cell, CellKey, Window, matching_cells, sum_cells
+from truetally_cli.reconciling.findings import FAULTS, Difference, Figures, Findings
+from truetally_cli.reconciling.ids import IdComparison
+from truetally_cli.reconciling.sources import Source, read_rows
+from truetally_core.accounting import book
+from truetally_core.periods import ONE_DAY
+from truetally_core.reconciliation import MAX_ITEMS
+from truetally_core.rows import Row
+
+# Rows are not priced here, so the local totals have no money.
+_MONEY_FIELDS = ("cost_usd", "saved_usd", "unpriced_rows")
+
+
+class Report(msgspec.Struct, rename={"start": "from", "end": "to"}):
+    team: str
+    member: str | None
+    start: date
+    end: date
+    ok: bool
+    days: int
+    days_compared_by_id: int
+    local: dict[str, Any]
+    metered: dict[str, Any]
+    differences: list[Difference]
+    # Lines that are no rows.
+    problems: list[Cause]
+
+
+def reconcile(
+    api: Api, team: str, sources: Sequence[Source], ship: bool, show: Callable[[str], None]
+) -> Report:
+    window, findings, causes = _window(api, team), Findings(), Causes()
+    cells = sum_cells(_shown(read_rows(sources, causes), "Reading", show), window)
+    show("Comparing days")
+    differing = _compare_days(api, team, window, cells, findings)
+    if differing:
+        blocks = _shown(read_rows(sources, Causes()), "Comparing by id", show)
+        rows = (
+            row for rows in blocks for row in rows if (window.day_of(row), row.member) in differing
+        )
+        with closing(IdComparison(api, team, window, findings, ship)) as comparison:
+            while batch := list(islice(rows, MAX_ITEMS)):
+                # Summed from this second reading, since the files may have grown since the first.
+                for row in batch:
+                    findings.local.add(row, book(row))
+                comparison.compare(batch)
+        # Midnight may have passed, and a row with no time is booked when it arrives.
+        if window.today in findings.days:
+            findings.days.add(_window(api, team).today)
+    days = findings.days or {window.today}
+    start, end = min(days), max(days) + ONE_DAY
+    metered = api.get(path("teams", team, "usage"), {"from": start, "to": end})["totals"]
+    differences = findings.differences(Figures.of(metered))
+    local = msgspec.to_builtins(findings.local.totals())
+    return Report(
+        team=team,
+        member=api.me["member"],
+        start=start,
+        end=end,
+        ok=not causes.counts["rejected"] and FAULTS.isdisjoint(d.kind for d in differences),
+        days=len({day for day, _ in cells}),
+        days_compared_by_id=len({day for day, _ in differing}),
+        local={name: value for name, value in local.items() if name not in _MONEY_FIELDS},
+        metered=metered,
+        differences=differences,
+        problems=causes.listed(),
+    )
+
+
+def _window(api: Api, team: str) -> Window:
+    return msgspec.convert(api.get(path("teams", team, "reconciliation")), Window)
+
+
+def _compare_days(
+    api: Api, team: str, window: Window, cells: dict[CellKey, Cell], findings: Findings
+) -> set[CellKey]:
+    """Accounts for every cell that needs no look at its ids, and gives the others."""
+    left = {}
+    for (day, member), cell in cells.items():
+        if api.me["member"] not in (None, member):
+            findings.uncounted_day("other_member", cell.tally)
+        elif window.is_purged(day):
+            findings.uncounted_day("purged", cell.tally)
+        else:
+            left[day, member] = cell
+    matching = matching_cells(api, team, {key: cell for key, cell in left.items() if key[0]})
+    findings.days.update(day for day, _ in matching if day)
+    differing = left.keys() - matching
+    for key in cells.keys() - differing:
+        findings.local += cells[key].tally
+    return differing
+
+
+def _shown(
+    blocks: Iterable[list[Row]], doing: str, show: Callable[[str], None]
+) -> Iterator[list[Row]]:
+    count = 0
+    for rows in blocks:
+        count += len(rows)
+        show(f"{doing}: {count:,} rows")
+        yield rows

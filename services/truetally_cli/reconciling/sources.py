@@ -1,0 +1,94 @@
+"""The files to reconcile, and their rows as the server would see them."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from truetally.ledger import Destination, find_ledgers
+from truetally.ledger.writer import ledger_for
+from truetally.settings import load_settings
+from truetally_cli import display
+from truetally_cli.connection import Api
+from truetally_cli.errors import Exit, Failure
+from truetally_cli.ledgers.causes import Causes
+from truetally_cli.ledgers.reader import STDIN, name_of, read_ledger
+from truetally_cli.ledgers.seen import SeenIds
+from truetally_core.rows import Row
+
+
+class Source(NamedTuple):
+    path: Path
+    name: str
+    # Whose rows they are when they name nobody.
+    member: str | None
+
+
+def named_files(
+    stack: ExitStack, files: Sequence[Path], stdin_name: str | None, member: str | None
+) -> list[Source]:
+    """A pipe is copied to a private folder, because days that differ are read a second time."""
+    sources = []
+    for file in files:
+        path = file
+        if file == STDIN or not file.is_file():
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="truetally-")))
+            # Tokenade's file names say what their rows are.
+            name = Path(stdin_name or Path("/dev/stdin" if file == STDIN else file).resolve()).name
+            path = folder / name
+            with click.open_file(file, "rb") as pipe, path.open("wb") as copy:
+                shutil.copyfileobj(pipe, copy)
+        sources.append(Source(path, name_of(file), member))
+    return sources
+
+
+def local_ledgers(api: Api, team: str) -> list[Source]:
+    """Those written for this server and team; under a bound key, for its member too."""
+    member = api.me["member"]
+    sources: list[Source] = []
+    try:
+        settings = load_settings(url=api.url, key="")
+        own = ledger_for(settings.home, settings.url, api.key)
+        for ledger in find_ledgers(settings.home):
+            theirs = ledger.destination()
+            if ledger == own:
+                # Its file names no team until the server has answered the client once.
+                theirs = Destination(settings.url or "", team, member)
+            if theirs is None or (theirs.url, theirs.team) != (settings.url, team):
+                display.warn(f"Left out {ledger.folder}: not known to be for this server and team.")
+            elif member not in (None, theirs.member):
+                display.warn(f"Left out {ledger.folder}: not written with a key of this member.")
+            else:
+                sources += [Source(file, str(file), theirs.member) for file in ledger.files()]
+                if (rollup := ledger.rollup()).through_file:
+                    lost = display.counted(rollup.unshipped_rows, "row")
+                    display.warn(
+                        f"The oldest rows of {ledger.folder} are kept only as sums and cannot be "
+                        f"compared. Of those, {lost} went before being shipped."
+                    )
+    except (OSError, ValueError) as error:
+        raise Failure(display.plain(error), Exit.USAGE) from None
+    if not sources:
+        message = (
+            f"No ledger in {settings.home} is for the team {team} at {api.url}. "
+            "Set TRUETALLY_HOME, or name the files to compare."
+        )
+        raise Failure(display.plain(message), Exit.NOT_FOUND)
+    return sources
+
+
+def read_rows(sources: Sequence[Source], causes: Causes) -> Iterator[list[Row]]:
+    """Blocks of rows, each with its member. As on the server, the first row with an id stands."""
+    seen = SeenIds()
+    for source in sources:
+        for parsed in read_ledger(source.path):
+            causes.add_left_out(source.name, parsed)
+            rows = seen.first_seen(parsed.rows)
+            if source.member:
+                for row in rows:
+                    row.member = row.member or source.member
+            yield rows

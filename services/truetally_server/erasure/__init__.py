@@ -1,0 +1,1 @@
+"""Erase a team, or make one member anonymous."""

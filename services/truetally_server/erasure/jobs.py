@@ -1,0 +1,4 @@
+from truetally_server.erasure.teams import finish_erasures
+from truetally_server.scheduler import Job
+
+JOBS = [Job(finish_erasures, every_seconds=30)]

@@ -1,0 +1,82 @@
+"""Erase a team: it is gone at once, and its data is deleted in batches after that."""
+
+import math
+import re
+from functools import cache
+from importlib.resources import files
+
+from truetally_server.audit.store import audit
+from truetally_server.auth.caller import Caller
+from truetally_server.db.pool import LONG_TIMEOUT_SECONDS, Lock, take_lock
+from truetally_server.retention.batches import delete_in_batches
+from truetally_server.service import Service
+from truetally_server.teams.changes import lock_team
+from truetally_server.teams.team import Team
+
+# Long enough for every worker to hear of the revoked keys, and for requests under way to end.
+SETTLE_SECONDS = 300
+
+_REVOKE_KEYS = """
+UPDATE api_keys
+SET revoked_at = coalesce(revoked_at, clock_timestamp()), member = NULL, label = NULL
+WHERE team_id = $1 RETURNING digest
+"""
+# Those with a `team_id`, and their primary keys. The smallest come first.
+_TABLES = """
+SELECT c.oid::regclass::text,
+       coalesce((SELECT string_agg(quote_ident(k.attname), ', ' ORDER BY part.place)
+                 FROM pg_constraint p, unnest(p.conkey) WITH ORDINALITY AS part (attnum, place)
+                 JOIN pg_attribute k ON k.attrelid = c.oid AND k.attnum = part.attnum
+                 WHERE p.conrelid = c.oid AND p.contype = 'p'), 'team_id')
+FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attname = 'team_id'
+WHERE c.relkind = 'r' AND c.relname NOT IN ('team_state', 'api_keys')
+  AND c.relname = ANY($1) AND pg_table_is_visible(c.oid)
+ORDER BY c.relname = 'usage_rows', c.relpages
+"""
+_PENDING = """
+SELECT erased_team_id, erased_at < now() - make_interval(secs => $1) FROM erasures ORDER BY 1
+"""
+
+
+async def erase(caller: Caller, team: Team) -> None:
+    """Frees the name, revokes the keys and leaves a tombstone that no stale worker gets past."""
+    service = caller.service
+    async with service.database.transaction(LONG_TIMEOUT_SECONDS) as connection:
+        # A rollup or a repair under way ends first, and none starts after.
+        await take_lock(connection, Lock.ROLLUP)
+        team = await lock_team(connection, team.id)
+        keys = await connection.fetch(_REVOKE_KEYS, team.id)
+        await connection.execute("DELETE FROM teams WHERE id = $1", team.id)
+        await connection.execute("DELETE FROM team_state WHERE team_id = $1", team.id)
+        await connection.execute(
+            "INSERT INTO team_state (team_id, version) VALUES ($1, $2)", team.id, team.version
+        )
+        await connection.execute("INSERT INTO erasures (erased_team_id) VALUES ($1)", team.id)
+        await audit(connection, caller, "team.erased", None, {"team_number": team.id})
+    for (digest,) in keys:
+        service.keys.forget(digest)
+
+
+async def delete_data(service: Service, team_id: int, ends_at: float = math.inf) -> None:
+    """Everything but the tombstone and the revoked keys, or as much as `ends_at` allows."""
+    for table, key in await service.database.fetch(_TABLES, _own_tables()):
+        await delete_in_batches(
+            service.database, table, key, "team_id = $1", team_id, ends_at=ends_at
+        )
+
+
+async def finish_erasures(service: Service) -> None:
+    database = service.database
+    for team_id, settled in await database.fetch(_PENDING, SETTLE_SECONDS):
+        await delete_data(service, team_id)
+        if settled:
+            await delete_in_batches(database, "api_keys", "id", "team_id = $1", team_id)
+            await database.fetch("DELETE FROM erasures WHERE erased_team_id = $1", team_id)
+
+
+@cache
+def _own_tables() -> list[str]:
+    """From the migrations: no new table is forgotten, and no other program's is touched."""
+    migrations = files("truetally_server.db").joinpath("migrations").iterdir()
+    schema = "".join(file.read_text("utf-8") for file in migrations if file.name.endswith(".sql"))
+    return re.findall(r"CREATE (?:UNLOGGED )?TABLE (\w+)", schema)

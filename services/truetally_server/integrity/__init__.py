@@ -1,0 +1,1 @@
+"""Recompute the stored totals from the rows, and repair any drift."""

@@ -1,0 +1,149 @@
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from typing import Annotated, Literal
+
+import asyncpg
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from truetally_core.reconciliation import DIGEST_MODULUS, MAX_DAYS, MAX_ITEMS
+from truetally_core.rows import CONTENT_FIELDS
+from truetally_server.auth.caller import Authenticated, Caller, Need
+from truetally_server.errors import invalid
+from truetally_server.ingest.records import MAX_CLOCK_ERROR_SECONDS
+from truetally_server.reconciliation import store
+from truetally_server.teams.team import Team, shown_member_id
+from truetally_server.web.fields import Day, Identifier, MemberName, RequestBody, TeamName
+
+router = APIRouter(prefix="/v1/teams/{team}/reconciliation", tags=["reconciliation"])
+
+# No member has it, so nothing stored matches it.
+_NO_SUCH_MEMBER = -1
+
+Digest = Annotated[int, Field(ge=0, lt=DIGEST_MODULUS, examples=[90_215_837_114_006])]
+
+
+class Window(BaseModel):
+    timezone: str = Field(description="Days are local to it.", examples=["Europe/Paris"])
+    purged_before: date | None = Field(description="Earlier days have totals but no rows.")
+    now: float = Field(description="In Unix seconds, as are the two below.")
+    oldest_ts: float = Field(description="A new row from before this is rejected.")
+    newest_ts: float = Field(description="A new row from after this is rejected.")
+
+
+class DayClaim(RequestBody):
+    day: Day
+    member: MemberName | None = Field(None, description="Default: the key's, or else none.")
+    rows: int = Field(ge=1, examples=[1200])
+    digest: Digest
+
+
+class DayClaims(RequestBody):
+    days: list[DayClaim] = Field(min_length=1, max_length=MAX_ITEMS)
+
+
+class DayVerdicts(BaseModel):
+    same: list[bool] = Field(description="For each claim, in order.", examples=[[True]])
+
+
+class RowClaims(RequestBody):
+    rows: list[tuple[Identifier, Digest, Day | None, MemberName | None]] = Field(
+        min_length=1,
+        max_length=MAX_ITEMS,
+        description="Each is `[request_id, fingerprint, day, member]`.",
+        examples=[[["r1", 90_215_837_114_006, "2027-01-02", "dev-1"]]],
+    )
+
+
+@dataclass(slots=True)
+class RowVerdict:
+    """`no_member`: the same row is stored, but for nobody, so it is in no member's figures."""
+
+    index: int
+    status: Literal["missing", "voided", "conflict", "other_day", "no_member"]
+    day: date | None = None
+    stored: Annotated[
+        dict[str, str | int | bool] | None, Field(description="For a conflict, the row's fields.")
+    ] = None
+
+
+@dataclass(slots=True)
+class RowVerdicts:
+    """Rows that are not listed are stored as claimed."""
+
+    differing: list[RowVerdict]
+
+
+@router.get("")
+async def read_window(caller: Authenticated, team: TeamName) -> Window:
+    """What a client needs to sort its rows into the team's days, and to know which can be sent."""
+    found = await caller.team(team, Need.READ_OWN)
+    now = caller.service.clock()
+    return Window(
+        timezone=found.calendar.timezone,
+        purged_before=found.purged_before,
+        now=now,
+        oldest_ts=now - caller.service.settings.retention_days * 86_400,
+        newest_ts=now + MAX_CLOCK_ERROR_SECONDS,
+    )
+
+
+@router.post("/days")
+async def compare_days(caller: Authenticated, team: TeamName, claims: DayClaims) -> DayVerdicts:
+    """Whether a member's rows of a day, voided ones aside, are exactly those with this digest."""
+    found = await caller.team(team, Need.READ_OWN)
+    members = await _member_ids(caller, found, (claim.member for claim in claims.days))
+    cells = [(claim.day, members[claim.member] or store.NOBODY) for claim in claims.days]
+    by_day: defaultdict[date, dict[int, tuple[int, int]]] = defaultdict(dict)
+    for (day, who), claim in zip(cells, claims.days, strict=True):
+        if who in by_day[day] and who != _NO_SUCH_MEMBER:
+            raise invalid("days", "names a day and member twice")
+        by_day[day][who] = claim.rows, claim.digest
+    if len(by_day) > MAX_DAYS:
+        raise invalid("days", f"takes at most {MAX_DAYS} different days")
+    matching = {
+        day: await store.members_that_match(caller.service.database, found.id, day, claimed)
+        for day, claimed in by_day.items()
+    }
+    return DayVerdicts(same=[who in matching[day] for day, who in cells])
+
+
+@router.post("/rows")
+async def compare_rows(caller: Authenticated, team: TeamName, claims: RowClaims) -> RowVerdicts:
+    """Which of these rows are not stored as claimed. To a bound key, others' rows are missing."""
+    found = await caller.team(team, Need.READ_OWN)
+    members = await _member_ids(caller, found, (claim[3] for claim in claims.rows))
+    asked = [(*claim[:3], members[claim[3]]) for claim in claims.rows]
+    records = await store.rows_unlike(caller.service.database, found.id, asked)
+    is_bound = caller.credential.member is not None
+    verdicts = (_verdict(record, asked[record["index"]][2], is_bound) for record in records)
+    return RowVerdicts([verdict for verdict in verdicts if verdict])
+
+
+async def _member_ids(
+    caller: Caller, team: Team, asked_for: Iterable[str | None]
+) -> dict[str | None, int | None]:
+    names = {asked: caller.member_in_view(asked) for asked in set(asked_for)}
+    ids = await store.member_ids(caller.service.database, team.id, {*filter(None, names.values())})
+    return {
+        asked: ids.get(name, _NO_SUCH_MEMBER) if name else None for asked, name in names.items()
+    }
+
+
+def _verdict(found: asyncpg.Record, claimed_day: date | None, is_bound: bool) -> RowVerdict | None:
+    index, day, member_id = found["index"], found["day"], found["member_id"]
+    if day is None or (is_bound and found["other_member"]):
+        return RowVerdict(index, "missing")
+    if is_bound and member_id is None:
+        # Saying so tells the key nothing that it did not send.
+        return RowVerdict(index, "no_member" if found["same_content"] else "missing")
+    if found["voided_commit"] is not None:
+        return RowVerdict(index, "voided", day)
+    if found["other_member"] or not found["same_content"]:
+        stored = {name: found[name] for name in CONTENT_FIELDS if found[name] is not None}
+        if member_id is not None:
+            stored["member"] = found["member"] or shown_member_id(member_id)
+        return RowVerdict(index, "conflict", day, stored)
+    return None if day == claimed_day else RowVerdict(index, "other_day", day)

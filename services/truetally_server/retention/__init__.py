@@ -1,0 +1,1 @@
+"""Delete what is past retention. Totals and statements stay."""

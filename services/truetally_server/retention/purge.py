@@ -1,0 +1,63 @@
+"""Purge whole closed periods: move the team's mark, then delete what is behind it."""
+
+from datetime import date, timedelta
+
+from truetally_server.errors import Problem
+from truetally_server.integrity.findings import Findings
+from truetally_server.retention.batches import delete_in_batches
+from truetally_server.service import Service
+from truetally_server.statements.closing import closed_before
+from truetally_server.teams.team import Team
+from truetally_server.totals.amend import amending
+
+# The shortest period, less a day for zones ahead of UTC.
+_MIN_PERIOD = timedelta(days=27)
+
+_MAY_BE_DUE = """
+SELECT team_id, version FROM team_state s
+WHERE coalesce(purged_before,
+               (SELECT min(period) FROM period_totals t WHERE t.team_id = s.team_id)) <= $1
+ORDER BY team_id
+"""
+_MOVE_MARK = "UPDATE team_state SET purged_before = greatest(purged_before, $2) WHERE team_id = $1"
+_ROWS = "team_id = $1 AND day < $2"
+# No row is booked on a later day than its void. One more day allows for any zone.
+_VOIDS = "team_id = $1 AND created_at < $2::date - 1"
+_UNFINISHED = """
+SELECT team_id, purged_before FROM team_state s
+WHERE purged_before IS NOT NULL AND (
+    (SELECT min(day) FROM usage_rows r WHERE r.team_id = s.team_id) < purged_before
+    OR (SELECT min(created_at) FROM voids v WHERE v.team_id = s.team_id) < purged_before - 1)
+ORDER BY team_id
+"""
+
+
+async def purge_rows(service: Service) -> None:
+    oldest = service.now() - timedelta(days=service.settings.retention_days)
+    database = service.database
+    for team_id, version in await database.fetch(_MAY_BE_DUE, oldest.date() - _MIN_PERIOD):
+        for team in await service.teams.at_least([(team_id, version)]):
+            try:
+                await _move_mark(service, team, oldest.timestamp())
+            except Problem as problem:
+                if problem.code != "team_not_found":
+                    raise
+    # Found afresh, so that this also finishes what a crash interrupted.
+    for team_id, mark in await database.fetch(_UNFINISHED):
+        await delete_in_batches(
+            database, "usage_rows", "team_id, request_id", _ROWS, team_id, mark, order="day"
+        )
+        await delete_in_batches(database, "voids", "team_id, commit_number", _VOIDS, team_id, mark)
+
+
+async def _move_mark(service: Service, team: Team, oldest_seconds: float) -> None:
+    async with service.database.connection() as connection:
+        closed = await closed_before(connection, team)
+        # Without its rows, a period that has drifted could never be repaired.
+        drifted_days = (await Findings.load(connection, team.id)).cells
+    first_kept_day = min(team.calendar.day_at(oldest_seconds), closed, *drifted_days)
+    mark = team.calendar.period_of(first_kept_day).start
+    if mark > (team.purged_before or date.min):
+        # Rolled up, the totals need none of these rows; and the new version tells every worker.
+        async with amending(service, team) as amendment:
+            await amendment.connection.execute(_MOVE_MARK, team.id, mark)

@@ -1,0 +1,136 @@
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.server.in_process import in_process
+from tests.support.servers import TRUETALLY, eventually, row, sql
+from truetally_server.erasure.teams import erase, finish_erasures
+from truetally_server.errors import Problem
+from truetally_server.keys.routes import NewKey, create_key
+from truetally_server.retention import batches
+from truetally_server.statements.closing import close_due_periods
+from truetally_server.totals.rollup import roll_up
+
+TEAM_TABLES = """
+SELECT table_name FROM information_schema.columns
+WHERE table_schema = 'public' AND column_name = 'team_id'
+"""
+ALL_TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+# A value of each type, to put a row in any table.
+FILLERS = """
+SELECT column_name, CASE
+    WHEN data_type LIKE 'timestamp%' OR data_type = 'date' THEN 'now()'
+    WHEN data_type IN ('ARRAY', 'jsonb', 'bytea', 'text') THEN '''{}'''
+    ELSE '''1''' END
+FROM information_schema.columns
+WHERE table_schema = 'public' AND table_name = $1 AND is_nullable = 'NO'
+  AND column_default IS NULL AND is_identity = 'NO' AND column_name <> 'team_id'
+"""
+
+
+def tables_with(database_url, team_id):
+    return {
+        table
+        for (table,) in sql(database_url, TEAM_TABLES)
+        if sql(database_url, f"SELECT 1 FROM {table} WHERE team_id = $1", team_id)
+    }
+
+
+def test_an_erasure_is_finished_after_a_crash_in_every_table(database_url, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_ROWS", 2)
+    with in_process(database_url) as app:
+        team, other = app.new_team(), app.new_team()
+        for each in (team, other):
+            app.ingest(each, *(row(member="dev-1") for _ in range(7)))
+            app.call(create_key, each.name, NewKey())
+        app.job(roll_up)
+        app.now += 40 * 86_400
+        app.job(close_due_periods)
+        app.run(erase(app.operator, team))
+        every_table = {table for (table,) in app.sql(TEAM_TABLES)}
+        for table in every_table - tables_with(database_url, team.id):
+            values = {"team_id": str(team.id), **dict(app.sql(FILLERS, table))}
+            columns = ", ".join(values)
+            app.sql(f"INSERT INTO {table} ({columns}) VALUES ({', '.join(values.values())})")
+        app.sql("CREATE TABLE of_another_program AS SELECT id AS team_id FROM teams")
+        others = tables_with(database_url, other.id)
+
+        # This worker still has the team in its cache.
+        with pytest.raises(Problem, match="no such team"):
+            app.ingest(team, row(member="dev-2"))
+        app.job(finish_erasures)
+        left = {"team_state", "of_another_program"}
+        assert tables_with(database_url, team.id) == {*left, "api_keys"}
+        app.sql("UPDATE erasures SET erased_at = erased_at - interval '6 minutes'")
+        app.job(finish_erasures)
+        assert tables_with(database_url, team.id) == left
+        assert app.sql("SELECT * FROM erasures") == []
+        (tombstone,) = app.sql("SELECT * FROM team_state WHERE team_id = $1", team.id)
+        assert not any(tombstone[2:])
+        assert tables_with(database_url, other.id) == others
+        assert app.check(other) == 0
+
+
+def test_erasing_needs_the_operator_and_the_name_again(team):
+    assert team.call("DELETE").status_code == 422
+    assert team.call("DELETE", confirm="another").status_code == 422
+    assert team.call("DELETE", confirm=team.name, key=team.new_key("admin")).status_code == 403
+    team.send(row())
+
+
+def test_an_erased_team_is_gone_from_every_replica_and_its_name_is_free(start_server):
+    first, second = start_server(), start_server()
+    team, sent = first.new_team(), row(member="dev-1")
+    assert team.post(sent, via=second).status_code == 200
+    assert team.call("DELETE", confirm=team.name).status_code == 204
+    assert team.post(row(), via=second).status_code in (401, 404)
+    assert second.call("GET", f"{team.path}/quota").status_code == 404
+    assert sql(first.database_url, "SELECT FROM usage_rows WHERE request_id LIKE 'r%'") == []
+    eventually(lambda: second.call("GET", "/v1/me", key=team.key).status_code == 401)
+    first.ok("PUT", team.path, {})
+    assert team.post(sent, team.new_key("ingest"), via=second).json()["accepted"] == 1
+    assert second.ok("GET", f"{team.path}/quota")["used"] == 400
+
+
+def test_an_anonymous_member_leaves_no_name_and_the_same_bill(start_server, tmp_path):
+    first, second = start_server(), start_server()
+    team = first.new_team({"included": 500, "member_cap": 100})
+    body = {"scopes": ["ingest"], "member": "dev-1", "label": "Laptop of dev-1"}
+    key = team.ok("POST", "/keys", body)["key"]
+    team.ok("PUT", "/members/dev-1", {"cap": 200})
+    team.send(row(member="dev-1"), row(member="dev-2"))
+    receipt = team.ok("POST", "/receipts", {})
+    assert team.post(row(), key, via=second).status_code == 200
+
+    def send_until_refused():
+        rows = 3
+        while team.post(row(), key, via=second).status_code == 200:
+            rows += 1
+        return rows
+
+    with ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(send_until_refused)
+        shown = team.ok("POST", "/members/anonymize", {"member": "DEV-1"})["id"]
+    usage = team.usage(group_by="member")
+    assert usage["totals"]["rows"] == sending.result()
+    assert [group["key"]["member"] for group in usage["groups"]] == ["dev-2", shown]
+    for (table,) in sql(first.database_url, ALL_TABLES):
+        assert not sql(first.database_url, f"SELECT FROM {table} t WHERE t::text ILIKE '%dev-1%'")
+
+    (tmp_path / "receipt.json").write_text(json.dumps(receipt))
+    export = team.call("GET", "/export", as_of=receipt["as_of"]).raise_for_status()
+    (tmp_path / "rows.jsonl").write_bytes(export.content)
+    public_key = first.ok("GET", "/v1/signing-keys")[0]["public_key"]
+    verify = [TRUETALLY, "verify", "receipt.json", "--rows", "rows.jsonl"]
+    subprocess.run([*verify, f"--public-key={public_key}"], cwd=tmp_path, check=True)
+
+
+def test_only_the_operator_anonymizes_and_only_a_known_member(team):
+    body, admin = {"member": "dev-1"}, team.new_key("admin")
+    assert team.call("POST", "/members/anonymize", body).json()["code"] == "member_not_found"
+    team.new_key("ingest", member="dev-1")
+    assert team.call("POST", "/members/anonymize", body, key=admin).status_code == 403
+    shown = team.ok("POST", "/members/anonymize", body)["id"]
+    assert {key["member"] for key in team.ok("GET", "/keys")["items"]} == {None, shown}

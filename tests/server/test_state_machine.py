@@ -1,0 +1,204 @@
+"""Random histories of one team on real Postgres, held against an independent model."""
+
+from collections import Counter
+from dataclasses import asdict
+from datetime import date
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from tests.server.bill_model import DAY_SECONDS, Bill, totals
+from tests.server.in_process import in_process, seconds
+from truetally_server.erasure.routes import erase_team
+from truetally_server.plans.routes import PlanChange, put_plan
+from truetally_server.quota.routes import read_quota
+from truetally_server.retention.purge import purge_rows
+from truetally_server.statements.closing import close_due_periods
+from truetally_server.statements.routes import list_statements
+from truetally_server.totals.rollup import roll_up
+from truetally_server.usage.routes import read_usage
+from truetally_server.voids.routes import NewVoid, void_rows
+
+RETENTION_DAYS = 70
+GRACE_HOURS = 72
+
+counts = st.sampled_from([600, 0, 9, 1000, 1030, 25_000])
+positive = st.sampled_from([50, 7000])
+# Optional fields never take their default, so two rows are the same only if they look the same.
+common = {
+    "member": st.sampled_from(["dev-1", "dev-2"]),
+    "estimated": st.just(True),
+    "fail_open": st.just(True),
+}
+plain_requests = st.fixed_dictionaries(
+    {"billed_input_tokens": counts, "counterfactual_input_tokens": st.just(4000)},
+    optional={"member": common["member"], "billed_output_tokens": positive},
+)
+requests = st.fixed_dictionaries(
+    {"billed_input_tokens": counts},
+    optional=common | {"counterfactual_input_tokens": counts, "billed_cache_read_tokens": positive},
+)
+reductions = st.fixed_dictionaries(
+    {"tokens_after": counts},
+    optional=common
+    | {"tokens_before": counts, "deliverable_tokens": positive, "overhead_tokens": positive},
+)
+contents = plain_requests | requests | reductions
+ages_days = st.sampled_from([0, 20, 35, 3, 65, 71, -0.5, -2, None])
+plans = st.tuples(
+    st.sampled_from(["saved_tokens", "billed_tokens", "requests"]), st.sampled_from([1, 3000, 0])
+)
+
+
+def subset(found, expected):
+    return {name: asdict(found)[name] for name in expected} == expected
+
+
+class Billing(RuleBasedStateMachine):
+    def __init__(self, app, reached):
+        super().__init__()
+        self.app, self.reached = app, reached
+        self.team = None
+        self.sent = []
+
+    @initialize(
+        zone=st.sampled_from(["UTC", "Asia/Tokyo", "America/Los_Angeles"]),
+        anchor_day=st.sampled_from([1, 15, 31]),
+        plan=plans,
+    )
+    def create_team(self, zone, anchor_day, plan):
+        now = self.app.now = seconds("2027-01-20T15:00Z")
+        self.app.call(put_plan, "plan", PlanChange(meter=plan[0], included=plan[1]))
+        self.team = self.app.new_team(plan="plan", timezone=zone, anchor_day=anchor_day)
+        self.bill = Bill(zone, anchor_day, now, plan, RETENTION_DAYS, GRACE_HOURS * 3600)
+
+    def teardown(self):
+        if self.team:
+            try:
+                self.check()
+            finally:
+                self.app.call(erase_team, self.team.name, self.team.name)
+
+    def send(self, rows):
+        expected = Counter(self.bill.ingest(row, self.app.now) for row in rows)
+        report = asdict(self.app.ingest(self.team, *rows))
+        del report["problems"]
+        assert +Counter(report) == expected
+        self.reached.update(expected)
+
+    @rule(batch=st.lists(st.tuples(contents, ages_days), min_size=1, max_size=4))
+    def ingest(self, batch):
+        for content, age_days in batch:
+            time = {} if age_days is None else {"ts": self.app.now - age_days * DAY_SECONDS}
+            self.sent.append({"request_id": f"r{len(self.sent)}", **content, **time})
+        self.send(self.sent[-len(batch) :])
+
+    @precondition(lambda self: self.sent)
+    @rule(data=st.data(), other_content=st.none() | contents)
+    def retry(self, data, other_content):
+        row = data.draw(st.sampled_from(self.sent))
+        self.send(
+            [row, {"request_id": row["request_id"], **other_content} if other_content else row]
+        )
+
+    @precondition(lambda self: self.sent)
+    @rule(data=st.data())
+    def void(self, data):
+        request_id = data.draw(st.sampled_from(self.sent))["request_id"]
+        void = NewVoid(request_ids=[request_id], reason="A test")
+        outcome = self.app.call(void_rows, self.team.name, void)
+        assert outcome.voided == self.bill.void(request_id)
+        self.reached["void"] += outcome.voided
+
+    @rule(plan=plans)
+    def change_plan(self, plan):
+        self.app.call(put_plan, "plan", PlanChange(meter=plan[0], included=plan[1]))
+        self.bill.change_plan(plan, self.app.now)
+
+    @rule(days=st.sampled_from([33, 12, 0.4, 64]), then_close=st.booleans())
+    def let_time_pass(self, days, then_close):
+        self.app.now += days * DAY_SECONDS
+        if then_close:
+            self.close()
+
+    @rule(offset_seconds=st.sampled_from([-1, 0, GRACE_HOURS * 3600 - 1, GRACE_HOURS * 3600]))
+    def move_to_the_edge_of_a_period(self, offset_seconds):
+        end = self.bill.period_after(self.bill.period_at(self.app.now))
+        self.app.now = max(self.app.now, self.bill.midnight(end) + offset_seconds)
+
+    @rule()
+    def roll_up(self):
+        self.app.job(roll_up)
+
+    @rule()
+    def close(self):
+        self.app.job(close_due_periods)
+        self.bill.close(self.app.now)
+        page = self.app.call(list_statements, self.team.name)
+        found = [
+            (
+                *(statement[name] for name in ("from", "limit", "used", "overage")),
+                {
+                    each["from"]: (each["used"], each["overage"])
+                    for each in statement["adjustments"]
+                },
+            )
+            for statement in reversed(page.model_dump(mode="json", by_alias=True)["items"])
+        ]
+        assert found == self.bill.statements
+        self.reached["adjustment"] += any(statement[-1] for statement in found)
+
+    @rule()
+    def purge(self):
+        held = len(self.bill.by_id)
+        self.app.job(purge_rows)
+        self.bill.purge(self.app.now)
+        stored = self.app.sql("SELECT request_id FROM usage_rows WHERE team_id = $1", self.team.id)
+        assert {request_id for (request_id,) in stored} == self.bill.by_id.keys()
+        self.reached["purge"] += len(stored) < held
+
+    @rule()
+    def check(self):
+        assert self.app.check(self.team) == 0
+
+    @invariant()
+    def quotas_agree(self):
+        for period in {self.bill.period_at(self.app.now), *(r["period"] for r in self.bill.rows)}:
+            quota = self.app.call(read_quota, self.team.name, period)
+            assert quota.period.start.date() == period
+            assert (quota.meter, quota.limit) == self.bill.plan_for(period)
+            assert quota.used == self.bill.charge(period)[0]
+            assert subset(quota.totals, totals(self.bill.counted(period)))
+
+    @invariant()
+    def usage_agrees(self):
+        all_time = date(2020, 1, 1), date(2100, 1, 1)
+        usage = self.app.call(read_usage, self.team.name, *all_time, ["day,member"])
+        groups = {}
+        for row in self.bill.counted():
+            groups.setdefault((str(row["day"]), row.get("member")), []).append(row)
+        assert {tuple(group.key.values()) for group in usage.groups} == groups.keys()
+        for group in usage.groups:
+            rows = groups[tuple(group.key.values())]
+            assert subset(group.totals, totals(rows))
+            assert group.totals.estimated.rows == sum("estimated" in row for row in rows)
+
+
+def test_any_history_gives_the_bill_that_the_model_gives(database_url):
+    reached = Counter()
+    options = {"retention_days": RETENTION_DAYS, "close_grace_hours": GRACE_HOURS}
+    with in_process(database_url, **options) as app:
+        run_state_machine_as_test(
+            lambda: Billing(app, reached),
+            settings=settings(max_examples=30, stateful_step_count=40),
+        )
+    outcomes = {"accepted", "duplicate", "conflict", "rejected"}
+    assert set(+reached) == {*outcomes, "void", "adjustment", "purge"}, reached
