@@ -10,11 +10,12 @@ from truetally_cli.display import print_json, print_table, say
 # An object from the server's JSON.
 Json = Mapping[str, Any]
 
-METER_WORDS = {
-    "saved_tokens": "saved tokens",
-    "billed_tokens": "billed tokens",
-    "requests": "requests",
-    "cost_usd": "cost",
+# What follows an amount of each meter.
+UNITS = {
+    "saved_tokens": " saved tokens",
+    "billed_tokens": " billed tokens",
+    "requests": " requests",
+    "cost_usd": "",
 }
 
 

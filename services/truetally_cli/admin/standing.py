@@ -3,11 +3,25 @@
 from collections.abc import Sequence
 from decimal import ROUND_DOWN, Decimal
 
-from truetally_cli.admin.shown import METER_WORDS, Json, days, exact, moment, print_list
-from truetally_cli.display import counted, money, percent, print_fields, print_totals, quality, say
+from truetally_cli.admin.shown import UNITS, Json, days, exact, moment, print_list
+from truetally_cli.display import (
+    NOT_MEASURED,
+    counted,
+    money,
+    percent,
+    print_fields,
+    print_totals,
+    quality,
+    say,
+)
 
 _STYLES = {"ok": "green", "warning": "yellow", "exceeded": "red"}
-_UNITS = {"saved_tokens": " saved", "billed_tokens": " billed", "requests": " reqs", "cost_usd": ""}
+_SHORT_UNITS = {
+    "saved_tokens": " saved",
+    "billed_tokens": " billed",
+    "requests": " reqs",
+    "cost_usd": "",
+}
 
 
 def print_quota(quota: Json) -> None:
@@ -20,8 +34,8 @@ def print_quota(quota: Json) -> None:
         say(f"{_bar(quota, 40)} {_share(quota['used'], limit)}  {state}", _STYLES[quota["state"]])
     elif not quota["allowed"]:
         say("Blocked: a hard limit is reached.", "red")
-    used = f"{_rounded(quota['used'])} {METER_WORDS[quota['meter']]}"
-    if quota["meter"] == "saved_tokens":
+    used = NOT_MEASURED if _is_all_holes(quota) else _rounded(quota["used"]) + UNITS[quota["meter"]]
+    if quota["meter"] == "saved_tokens" and totals["rows"]:
         used += f" ({quality(totals)})"
     elif quota["incomplete"]:
         used += " (incomplete: see `truetally price unpriced`)"
@@ -49,7 +63,7 @@ def print_quota(quota: Json) -> None:
 def print_fleet(quotas: Sequence[Json], as_json: bool) -> None:
     columns = {
         "Team": lambda q: q["team"],
-        "": lambda q: "" if q["limit"] is None else _bar(q, 8),
+        "": lambda q: "" if q["limit"] is None else _bar(q, 5),
         "Full": lambda q: ("" if q["allowed"] else "!") + _share(q["used"], q["limit"]),
         "By end": lambda q: _share(q["projected"], q["limit"]),
         "Used/limit": _used_of_limit,
@@ -65,10 +79,18 @@ def print_fleet(quotas: Sequence[Json], as_json: bool) -> None:
         say("* Requests with no price are left out: see `truetally price unpriced`.", "dim")
 
 
+def _is_all_holes(quota: Json) -> bool:
+    totals = quota["totals"]
+    is_savings = quota["meter"] == "saved_tokens"
+    return bool(is_savings and totals["saved_tokens"] is None and totals["hole_rows"])
+
+
 def _used_of_limit(quota: Json) -> str:
+    if _is_all_holes(quota):
+        return NOT_MEASURED
     limit = "" if quota["limit"] is None else f"/{_short(quota['limit'])}"
     mark = "*" if quota["incomplete"] else ""
-    return f"{_short(quota['used'])}{mark}{limit}{_UNITS[quota['meter']]}"
+    return f"{_short(quota['used'])}{mark}{limit}{_SHORT_UNITS[quota['meter']]}"
 
 
 def _fullness(amount: int | str, limit: int | str) -> Decimal:

@@ -8,7 +8,6 @@ from decimal import Decimal
 from typing import Any
 
 import click
-from click.types import FuncParamType
 
 from truetally_cli.errors import Exit, Failure
 
@@ -71,18 +70,19 @@ def given(**fields: object) -> dict[str, Any]:
     }
 
 
-def parameter_type(name: str, read: Callable[[str], Any]) -> "click.ParamType[Any]":
-    """The message of a `ValueError` from `read` becomes the usage error."""
+class Typed(click.ParamType):  # type: ignore[type-arg]
+    """The message of a `ValueError` from `read` becomes a one-line failure."""
 
-    def convert(typed: str) -> Any:
+    def __init__(self, name: str, read: Callable[[str], object]) -> None:
+        self.name = name
+        self._read = read
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            return read(typed)
+            return self._read(value)
         except ValueError as error:
-            raise click.BadParameter(str(error)) from None
-
-    kind = FuncParamType(convert)
-    kind.name = name
-    return kind
+            where = f"{param.opts[0]}: " if isinstance(param, click.Option) else ""
+            raise Failure(f"{where}{error}", Exit.USAGE) from None
 
 
 def _read_day(typed: str) -> str:
@@ -101,10 +101,10 @@ def _read_moment(typed: str) -> str:
         raise ValueError(f"{typed!a} is not a time like 2027-01-31T09:00Z.") from None
 
 
-AMOUNT = parameter_type("amount", read_amount)
-AMOUNT_OR_NONE = parameter_type(
+AMOUNT = Typed("amount", read_amount)
+AMOUNT_OR_NONE = Typed(
     "amount", lambda typed: Amount(None) if typed.lower() == NONE else read_amount(typed)
 )
-RATE = parameter_type("usd", read_rate)
-DAY = parameter_type("date", _read_day)
-MOMENT = parameter_type("when", _read_moment)
+RATE = Typed("usd", read_rate)
+DAY = Typed("date", _read_day)
+MOMENT = Typed("when", _read_moment)

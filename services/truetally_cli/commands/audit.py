@@ -36,7 +36,7 @@ def command(api: Api, team: str | None, limit: int, as_json: bool) -> None:
             about = f" for {entry['team']}" if entry["team"] else ""
             say(f"{moment(entry['at'])} UTC  {entry['action']}{about} by {entry['actor']}", "bold")
             details = " ".join(
-                f"{name}={json.dumps(value, ensure_ascii=False, separators=(',', ':'))}"
+                f"{name}={json.dumps(value, ensure_ascii=False)}"
                 for name, value in entry["details"].items()
             )
             for line in textwrap.wrap(plain(details), max(20, width - 2), break_on_hyphens=False):

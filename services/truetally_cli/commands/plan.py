@@ -4,15 +4,15 @@ import re
 
 import click
 
-from truetally_cli.admin.shown import METER_WORDS, Json, exact, print_list
+from truetally_cli.admin.shown import UNITS, Json, exact, print_list
 from truetally_cli.admin.typed import (
     AMOUNT,
     AMOUNT_OR_NONE,
     NONE,
     Amount,
+    Typed,
     check_meter,
     given,
-    parameter_type,
 )
 from truetally_cli.connection import Api, Refusal, pass_api, path
 from truetally_cli.display import json_option, print_fields, print_json
@@ -33,9 +33,7 @@ def command() -> None:
 
 @command.command("set")
 @click.argument("plan")
-@click.option(
-    "--meter", type=click.Choice(list(METER_WORDS)), help="What counts. [new: saved_tokens]"
-)
+@click.option("--meter", type=click.Choice(list(UNITS)), help="What counts. [new: saved_tokens]")
 @click.option("--included", type=AMOUNT, help="For a team each period. [new: 0]")
 @click.option("--per-seat", type=AMOUNT, help="Added for each seat, and pooled. [new: 0]")
 @click.option(
@@ -44,7 +42,7 @@ def command() -> None:
 @click.option("--member-cap", type=AMOUNT_OR_NONE, help="For each member, or none. [new: none]")
 @click.option(
     "--thresholds",
-    type=parameter_type("percents", _read_percents),
+    type=Typed("percents", _read_percents),
     help="When to send webhooks, or none. [new: 80,100]",
 )
 @json_option

@@ -9,8 +9,8 @@ from truetally_cli.admin.typed import (
     DAY,
     MOMENT,
     RATE,
+    Typed,
     given,
-    parameter_type,
     read_amount,
     read_rate,
 )
@@ -57,7 +57,7 @@ def command() -> None:
 @click.option(
     "--tier",
     "tiers",
-    type=parameter_type("tier", _read_tier),
+    type=Typed("tier", _read_tier),
     multiple=True,
     help="Rates past so many input tokens, like 200k:input=6,output=22.5. Can be repeated.",
 )

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from truetally_cli.admin.shown import METER_WORDS, Json, exact, moment, print_list
+from truetally_cli.admin.shown import UNITS, Json, exact, moment, print_list
 from truetally_cli.admin.typed import AMOUNT, AMOUNT_OR_NONE, DAY, Amount, check_meter, given
 from truetally_cli.connection import Api, pass_api, path
 from truetally_cli.display import json_option, plain, print_fields, print_json, say
@@ -193,8 +193,7 @@ def _meter(api: Api, team: str) -> str:
 
 
 def _with_meter(top_up: Json) -> str:
-    unit = "" if top_up["meter"] == "cost_usd" else f" {METER_WORDS[top_up['meter']]}"
-    return exact(top_up["amount"]) + unit
+    return exact(top_up["amount"]) + UNITS[top_up["meter"]]
 
 
 def _cap_source(member: Json) -> str:
