@@ -1,12 +1,13 @@
 """Series for single teams. They are most of a scrape, so they are written straight as text."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from decimal import Decimal
 
 import asyncpg
 
-from truetally_core.meters import amount_of
+from truetally_core.meters import Meter, amount_of
 from truetally_server.db.pool import Connection
 from truetally_server.metrics.series import (
     COUNTER_COLUMNS,
@@ -72,37 +73,42 @@ async def render_team_series(records: TeamRecords) -> list[bytes]:
         for name, kind, meaning in heads
     }
     for first in range(0, len(records), TEAMS_AT_ONCE):
-        lines: dict[str, list[str]] = {name: [] for name in families}
-        for team, recent in records[first : first + TEAMS_AT_ONCE]:
-            # A team's name cannot hold a character that needs escaping.
-            label = f'team="{team["name"]}"'
-            for name, labels, value in _samples(team, recent):
-                if value is not None:
-                    lines[name].append(f"truetally_{name}{{{label}{labels}}} {value}\n")
-        for name, written in lines.items():
-            families[name].append("".join(written).encode())
+        for name, lines in _lines(records[first : first + TEAMS_AT_ONCE]):
+            families[name].append("".join(lines).encode())
         await asyncio.sleep(0)
     return [part for parts in families.values() for part in parts]
 
 
-_COUNTER_SAMPLES = [
-    (f"{name}_total", "".join(f',{key}="{value}"' for key, value in labels.items()), column)
-    for name, counter in COUNTERS.items()
-    for column, labels in counter.columns.items()
-]
+def _lines(records: TeamRecords) -> Iterator[tuple[str, list[str]]]:
+    """One kind of sample at a time, for all these teams, which is faster than team by team."""
+    teams = [team for team, _ in records]
+    # A team's name cannot hold a character that needs escaping.
+    by_team = [f'team="{team["name"]}"' for team in teams]
+
+    def written(
+        name: str, values: Iterable[object], labels: list[str] = by_team, more: str = ""
+    ) -> tuple[str, list[str]]:
+        head, tail = f"truetally_{name}{{", f"{more}}} "
+        samples = zip(labels, values, strict=True)
+        return name, [f"{head}{own}{tail}{value}\n" for own, value in samples if value is not None]
+
+    columns = dict(zip(teams[0].keys(), zip(*teams, strict=True), strict=True))
+    for name, counter in COUNTERS.items():
+        for column, fixed in counter.columns.items():
+            more = "".join(f',{key}="{value}"' for key, value in fixed.items())
+            yield written(f"{name}_total", columns[column], more=more)
+    periods = [period_values(team[: len(PERIOD_FIELDS)]) for team in teams]
+    for name in PERIOD_GAUGES:
+        yield written(name, [period.get(name) for period in periods])
+    hours = [totals_of(RECENT_FIELDS, recent) if recent else None for _, recent in records]
+    yield written("coverage_ratio", [hour and hour.coverage for hour in hours])
+    yield written("fail_open_ratio", [hour and hour.fail_open_rate for hour in hours])
+    meters = columns["meter"]
+    by_meter = [f'{own},meter="{meter}"' for own, meter in zip(by_team, meters, strict=True)]
+    for name in ("used", "limit"):
+        yield written(f"quota_{name}", map(_amount, meters, columns[f"{name}_units"]), by_meter)
+    yield written("last_row_timestamp_seconds", columns["last_row_seconds"])
 
 
-def _samples(team: asyncpg.Record, recent: Sequence[int]) -> Iterator[tuple[str, str, object]]:
-    for name, labels, column in _COUNTER_SAMPLES:
-        yield name, labels, team[column]
-    for name, value in period_values(team[: len(PERIOD_FIELDS)]).items():
-        yield name, "", value
-    if recent:
-        totals = totals_of(RECENT_FIELDS, recent)
-        yield "coverage_ratio", "", totals.coverage
-        yield "fail_open_ratio", "", totals.fail_open_rate
-    meter = team["meter"]
-    for name, units in (("quota_used", team["used_units"]), ("quota_limit", team["limit_units"])):
-        if units is not None:
-            yield name, f',meter="{meter}"', amount_of(meter, int(units))
-    yield "last_row_timestamp_seconds", "", team["last_row_seconds"]
+def _amount(meter: Meter, units: Decimal | None) -> int | str | None:
+    return None if units is None else amount_of(meter, int(units))
