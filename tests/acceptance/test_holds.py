@@ -250,6 +250,21 @@ def test_a_full_book_refuses_and_then_looks_only_at_new_rows(server, monkeypatch
     in_process(team, scenario)
 
 
+def test_holds_that_expire_together_all_make_room(server):
+    team = server.new_team(hard(1200))
+
+    async def scenario(service, found, period):
+        holds, now = Book(service.redis, found, "billed_tokens"), time.time()
+        standing = await read_standing(service.database, found, period, Ask("x", None, 1, now, 1))
+        for number in range(1200):
+            await holds.take(Ask(f"h{number}", None, 1, now, 60), standing)
+        early = await holds.take(Ask("all", None, 1200, now + 59, 60), standing)
+        late = await holds.take(Ask("all", None, 1200, now + 61, 60), standing)
+        assert (early.outcome, late.outcome, late.live_holds) == ("team_limit", "granted", 1)
+
+    in_process(team, scenario)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_answers_match_a_plain_model(server, seed):
     limit, cap = 400, 170

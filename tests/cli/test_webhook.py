@@ -35,13 +35,14 @@ def test_an_admin_adds_tests_retries_and_deletes_a_webhook(server, team):
         assert failed.exit_code == 1
         assert "the endpoint answered 500" in failed.stderr
         assert "the endpoint answered 500" in run("deliveries", "--state", "pending").stdout
-        (pending,) = json.loads(run("deliveries", hook["id"], "--json").stdout)
+        (pending,) = json.loads(run("deliveries", "--webhook", hook["id"], "--json").stdout)
         receiver.status = 200
         retried = run("retry", pending["id"])
         assert (retried.exit_code, retried.stdout.split()[0]) == (0, "Delivered")
         _, headers, body = receiver.received[-1]
         assert Webhook(hook["secret"]).verify(body, headers)["type"] == "webhook.test"
-    assert run("delete", hook["id"]).exit_code == 0
+    assert run("delete").exit_code == 2
+    assert run("delete", team.name, hook["id"]).exit_code == 0
     assert run("delete", hook["id"]).exit_code == 4
     assert run("create", "hooks.example").exit_code == 2
     assert run("list", "--all-teams").exit_code == 3
@@ -56,6 +57,6 @@ def test_the_operator_says_whose_webhooks_it_means(server, team):
     with Receiver() as receiver:
         assert "whsec_" in run("create", receiver.url, "--all-teams").stdout
         (hook,) = json.loads(run("list", "--all-teams", "--json").stdout)
-        assert json.loads(run("list", "--team", team.name, "--json").stdout) == []
+        assert json.loads(run("list", team.name, "--json").stdout) == []
         tested = json.loads(run("test", hook["id"], "--all-teams", "--json").stdout)
         assert (tested["state"], tested["team"]) == ("delivered", None)

@@ -4,35 +4,53 @@ import functools
 import time
 from collections.abc import Callable
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import click
 
+from truetally_cli.admin.shown import Json, moment, print_list
 from truetally_cli.connection import Api, pass_api, path
-from truetally_cli.display import json_option, print_fields, print_json, print_table, say, warn
+from truetally_cli.display import json_option, print_json, say, warn
 from truetally_cli.errors import Exit, Failure
 
 WAIT_SECONDS = 45
 _POLL_SECONDS = 0.25
 
 
-def _for_owner(run: Callable[..., None]) -> Callable[..., Any]:
-    """Gives the command `hooks`: the path segments of a team's webhooks, or of the operator's."""
+Command = Callable[..., None]
+# The path segments of a team's webhooks, or of the operator's.
+Hooks = tuple[str, ...]
 
-    @functools.wraps(run)
-    def with_hooks(api: Api, team: str | None, all_teams: bool, **options: Any) -> None:
-        if all_teams and team is not None:
-            raise Failure("Pass --team or --all-teams, not both.", Exit.USAGE)
-        if not all_teams and team is None and api.me["team"] is None:
-            raise Failure("Pass --team TEAM, or --all-teams for the operator's own.", Exit.USAGE)
-        hooks = ("webhooks",) if all_teams else ("teams", api.team(team), "webhooks")
-        run(api=api, hooks=hooks, **options)
 
-    team = click.option("--team", metavar="TEAM", help="Whose webhooks. [default: the key's team]")
-    all_teams = click.option(
-        "--all-teams", is_flag=True, help="The operator's webhooks, which get every team's events."
-    )
-    return team(all_teams(json_option(pass_api(with_hooks))))
+def _for_owner(*required: str) -> Callable[[Command], Command]:
+    """Reads `[TEAM] REQUIRED...`, and calls the command with the `Api`, the `Hooks` and those."""
+    usage = " ".join(["[TEAM]", *required])
+    all_teams_help = "In place of TEAM: the operator's webhooks, which get every team's events."
+
+    def decorate(run: Command) -> Command:
+        @click.argument("words", nargs=-1, metavar=usage)
+        @click.option("--all-teams", is_flag=True, help=all_teams_help)
+        @json_option
+        @pass_api
+        @functools.wraps(run)
+        def with_hooks(api: Api, words: tuple[str, ...], all_teams: bool, **options: Any) -> None:
+            if len(words) - len(required) not in (0, 1):
+                raise click.UsageError(f"Expected {usage}.")
+            team, *given = words if len(words) > len(required) else (None, *words)
+            run(api, _hooks(api, team, all_teams), *given, **options)
+
+        return with_hooks
+
+    return decorate
+
+
+def _hooks(api: Api, team: str | None, all_teams: bool) -> Hooks:
+    if all_teams and team is not None:
+        raise Failure("Name a team or pass --all-teams, not both.", Exit.USAGE)
+    if not all_teams and team is None and api.me["team"] is None:
+        raise Failure("Name a team, or pass --all-teams for the operator's own.", Exit.USAGE)
+    return ("webhooks",) if all_teams else ("teams", api.team(team), "webhooks")
 
 
 @click.group()
@@ -41,36 +59,34 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("target", metavar="URL")
 @click.option("--label", help="A note on what it is for.")
-@_for_owner
-def create(api: Api, hooks: tuple[str, ...], target: str, label: str | None, as_json: bool) -> None:
-    """Send events to URL from now on, and show the signing secret once."""
+@_for_owner("URL")
+def create(api: Api, hooks: Hooks, target: str, label: str | None, as_json: bool) -> None:
+    """Send events to URL from now on. Only the signing secret goes to standard output."""
     hook = api.post(path(*hooks), {"url": target, "label": label})
     if as_json:
         print_json(hook)
-        return
-    print_fields([("Webhook", hook["id"]), ("URL", hook["url"]), ("Secret", hook["secret"])])
-    warn("Store the secret now: it is not shown again.")
+    else:
+        warn(f"Created {hook['id']}. Keep its signing secret now; it is shown once:")
+        say(hook["secret"])
 
 
 @command.command("list")
-@_for_owner
-def list_(api: Api, hooks: tuple[str, ...], as_json: bool) -> None:
+@_for_owner()
+def list_(api: Api, hooks: Hooks, as_json: bool) -> None:
     """List webhooks."""
-    found = list(api.items(path(*hooks)))
-    if as_json:
-        print_json(found)
-    elif found:
-        print_table(("Webhook", "URL", "Label"), ((h["id"], h["url"], h["label"]) for h in found))
-    else:
-        say("No webhooks. `truetally webhook create URL` adds one.")
+    print_list(
+        api.items(path(*hooks)),
+        as_json,
+        {"Id": itemgetter("id"), "URL": itemgetter("url"), "Label": itemgetter("label")},
+        right=("Id",),
+        empty="No webhooks. Add one with `truetally webhook create`.",
+    )
 
 
 @command.command()
-@click.argument("webhook")
-@_for_owner
-def delete(api: Api, hooks: tuple[str, ...], webhook: str, as_json: bool) -> None:
+@_for_owner("WEBHOOK")
+def delete(api: Api, hooks: Hooks, webhook: str, as_json: bool) -> None:
     """Delete WEBHOOK with its deliveries, pending ones included."""
     api.delete(path(*hooks, webhook))
     if as_json:
@@ -80,35 +96,33 @@ def delete(api: Api, hooks: tuple[str, ...], webhook: str, as_json: bool) -> Non
 
 
 @command.command()
-@click.argument("webhook")
-@_for_owner
-def test(api: Api, hooks: tuple[str, ...], webhook: str, as_json: bool) -> None:
+@_for_owner("WEBHOOK")
+def test(api: Api, hooks: Hooks, webhook: str, as_json: bool) -> None:
     """Send WEBHOOK a test event. Exits 1 unless it is delivered."""
     _report_attempt(api, hooks, api.post(path(*hooks, webhook, "test")), as_json)
 
 
 @command.command()
-@click.argument("delivery")
-@_for_owner
-def retry(api: Api, hooks: tuple[str, ...], delivery: str, as_json: bool) -> None:
+@_for_owner("DELIVERY")
+def retry(api: Api, hooks: Hooks, delivery: str, as_json: bool) -> None:
     """Send DELIVERY again now. Exits 1 unless it is delivered."""
     _report_attempt(api, hooks, api.post(path(*hooks, "deliveries", delivery, "retry")), as_json)
 
 
 @command.command()
-@click.argument("webhook", required=False)
+@click.option("--webhook", metavar="WEBHOOK", help="Only this webhook's.")
 @click.option("--state", type=click.Choice(["pending", "delivered", "failed"]), help="Only these.")
 @click.option("--limit", type=click.IntRange(1, 10**9), default=20, help="How many. [default: 20]")
-@_for_owner
+@_for_owner()
 def deliveries(
     api: Api,
-    hooks: tuple[str, ...],
+    hooks: Hooks,
     webhook: str | None,
     state: str | None,
     limit: int,
     as_json: bool,
 ) -> None:
-    """List deliveries to WEBHOOK, or to every webhook, newest first."""
+    """List deliveries, newest first."""
     log = api.items(path(*hooks, "deliveries"), {"webhook_id": webhook, "state": state})
     found = list(islice(log, limit))
     if as_json:
@@ -120,12 +134,12 @@ def deliveries(
     for sent in found:
         say(f"{sent['id']}  {sent['state']}", "bold")
         about = f" of {sent['team']}" if sent["team"] else ""
-        say(f"  {_time(sent['created_at'])}  {sent['type']}{about} to {sent['webhook_id']}")
+        say(f"  {moment(sent['created_at'])} UTC  {sent['type']}{about} to {sent['webhook_id']}")
         if sent["last_error"]:
             say(f"  Attempt {sent['attempts']}: {_failure(sent)}")
 
 
-def _report_attempt(api: Api, hooks: tuple[str, ...], queued: Any, as_json: bool) -> None:
+def _report_attempt(api: Api, hooks: Hooks, queued: Json, as_json: bool) -> None:
     deadline = time.monotonic() + WAIT_SECONDS
     sent = queued
     while sent["state"] == "pending" and sent["last_error"] is None and time.monotonic() < deadline:
@@ -139,10 +153,7 @@ def _report_attempt(api: Api, hooks: tuple[str, ...], queued: Any, as_json: bool
         raise Failure(f"{sent['id']} is not delivered: {_failure(sent)}")
 
 
-def _failure(sent: Any) -> str:
-    again = f" Next attempt: {_time(sent['next_attempt_at'])}." if sent["next_attempt_at"] else ""
+def _failure(sent: Json) -> str:
+    due = sent["next_attempt_at"]
+    again = f" Next attempt: {moment(due)} UTC." if due else ""
     return f"{sent['last_error'] or 'it is still queued'}.{again}"
-
-
-def _time(utc: str) -> str:
-    return f"{utc[:10]} {utc[11:19]} UTC"

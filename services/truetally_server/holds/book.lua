@@ -12,6 +12,8 @@ local sums = KEYS[4]      -- hash: 'team' or a member -> units held
 local marks = KEYS[5]
 
 local REMEMBERED_RELEASES = 2000
+-- Redis serves nobody else while a script runs.
+local RELEASES_PER_CALL = 500
 
 local function mark(name)
   return tonumber(redis.call('HGET', marks, name)) or 0
@@ -33,11 +35,12 @@ end
 
 local function release(id, commit)
   local hold = find(id)
+  if not hold then return false end
   redis.call('ZREM', expiries, id)
-  if not hold then return end
   count(hold, '-')
   redis.call('HDEL', holds, id)
   redis.call('ZADD', released, commit, cjson.encode(hold))
+  return true
 end
 
 local function forget_old_releases()
@@ -94,15 +97,19 @@ local function judge(asked, now, team_room, member_room, max_holds, lifetime_sec
   return 'granted'
 end
 
+-- A call that answers 'again' has done a share of its releases, and must be repeated.
 local calls = {}
 
 -- A room is the most that others may hold for this hold to fit.
 function calls.take()
   local asked, now = cjson.decode(ARGV[2]), ARGV[3]
-  for _, id in ipairs(redis.call('ZRANGEBYSCORE', expiries, '-inf', now)) do
-    release(id, asked.commit)
+  local expired = redis.call('ZRANGEBYSCORE', expiries, '-inf', now, 'LIMIT', 0, RELEASES_PER_CALL)
+  for _, id in ipairs(expired) do
+    -- An evicted key can leave an expiry with no hold.
+    if not release(id, asked.commit) then redis.call('ZREM', expiries, id) end
   end
   forget_old_releases()
+  if #expired == RELEASES_PER_CALL then return 'again' end
   return {judge(asked, unpack(ARGV, 3)), mark('swept'), redis.call('HLEN', holds)}
 end
 
@@ -115,8 +122,13 @@ end
 -- of the holds listed at `serial`. `arrivals` maps the request ids found to their commits.
 function calls.sweep()
   local search = cjson.decode(ARGV[2])
-  for id, commit in pairs(search.arrivals) do release(id, commit) end
+  local releases = 0
+  for id, commit in pairs(search.arrivals) do
+    if release(id, commit) then releases = releases + 1 end
+    if releases == RELEASES_PER_CALL then break end
+  end
   forget_old_releases()
+  if releases == RELEASES_PER_CALL then return 'again' end
   local upto = search.upto
   if search.since then
     if search.since > mark('swept') then return end

@@ -1,4 +1,4 @@
-"""A team's holds in Redis. Each call is one atomic run of `book.lua`, or raises `RedisAway`."""
+"""A team's holds in Redis. Each call runs `book.lua`, or raises `RedisAway`."""
 
 import hashlib
 import json
@@ -83,4 +83,7 @@ class Book:
 
     async def _call(self, *arguments: object) -> Any:
         keys = [f"{self.name}:{part}" for part in _PARTS]
-        return await self._redis.evaluate(_SCRIPT, keys, list(map(str, arguments)))
+        while True:
+            answer = await self._redis.evaluate(_SCRIPT, keys, list(map(str, arguments)))
+            if answer != b"again":
+                return answer
