@@ -54,7 +54,7 @@ def test_an_erasure_is_finished_after_a_crash_in_every_table(database_url, monke
             values = {"team_id": str(team.id), **dict(app.sql(FILLERS, table))}
             columns = ", ".join(values)
             app.sql(f"INSERT INTO {table} ({columns}) VALUES ({', '.join(values.values())})")
-        app.sql("CREATE TABLE of_another_program AS SELECT id AS team_id FROM teams")
+        app.sql(f"CREATE TABLE of_another_program AS SELECT {team.id} AS team_id")
         others = tables_with(database_url, other.id)
 
         # This worker still has the team in its cache.

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -17,6 +18,11 @@ from tests.support.servers import (
     sql,
 )
 from tests.support.strategies import row_fields
+from truetally_cli.connection import Api
+from truetally_cli.ledgers import reader
+from truetally_cli.reconciling import days
+from truetally_cli.reconciling.comparison import reconcile
+from truetally_cli.reconciling.sources import Source
 from truetally_core.reconciliation import fingerprint
 from truetally_core.rows import parse_row
 
@@ -64,6 +70,21 @@ def test_only_days_that_differ_are_compared_by_id_and_missing_rows_are_shipped(s
     assert (again["days_compared_by_id"], again["found"]) == (0, {})
     assert (again["from"], again["to"]) == ("2026-03-02", "2026-03-05")
     assert again["local"]["saved_tokens"] == again["metered"]["saved_tokens"] == 2400
+
+
+def test_a_day_that_grows_after_it_was_confirmed_is_compared_again(team, write, monkeypatch):
+    monkeypatch.setattr(days, "ASK_EVERY_ROWS", 1)
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 200)
+    rows = [row(ts=1_770_000_000 + n * DAY) for n in range(40)]
+    team.send(*rows)
+    sources = [Source(write(*rows, row(ts=rows[0]["ts"])), "rows", None)]
+    with closing(Api(team.server.url, team.key)) as api:
+        for _ in range(2):
+            report = reconcile(api, team.name, sources, False, print)
+            assert (report.days, report.days_compared_by_id) == (40, 1)
+            assert [(each.kind, each.rows) for each in report.differences] == [("missing", 1)]
+            # Now all at the end, which is more days than one request takes.
+            monkeypatch.undo()
 
 
 def test_every_difference_is_explained(team, write):

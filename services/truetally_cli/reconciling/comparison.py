@@ -10,10 +10,11 @@ import msgspec
 
 from truetally_cli.connection import Api, path
 from truetally_cli.ledgers.causes import Cause, Causes
-from truetally_cli.reconciling.days import Cell, CellKey, Window, matching_cells, sum_cells
+from truetally_cli.reconciling.days import CellKey, DayComparison
 from truetally_cli.reconciling.findings import FAULTS, Difference, Figures, Findings
 from truetally_cli.reconciling.ids import IdComparison
 from truetally_cli.reconciling.sources import Source, read_rows
+from truetally_cli.reconciling.window import fetch_window
 from truetally_core.accounting import book
 from truetally_core.periods import ONE_DAY
 from truetally_core.reconciliation import MAX_ITEMS
@@ -41,10 +42,10 @@ class Report(msgspec.Struct, rename={"start": "from", "end": "to"}):
 def reconcile(
     api: Api, team: str, sources: Sequence[Source], ship: bool, show: Callable[[str], None]
 ) -> Report:
-    window, findings, causes = _window(api, team), Findings(), Causes()
-    cells = sum_cells(_shown(read_rows(sources, causes), "Reading", show), window)
-    show("Comparing days")
-    differing = _compare_days(api, team, window, cells, findings)
+    window, findings, causes = fetch_window(api, team), Findings(), Causes()
+    by_day = DayComparison(api, team, window)
+    matching = by_day.matching(_shown(read_rows(sources, causes), "Comparing by day", show))
+    differing = _settle_days(by_day, matching, findings)
     if differing:
         blocks = _shown(read_rows(sources, Causes()), "Comparing by id", show)
         rows = (
@@ -58,7 +59,7 @@ def reconcile(
                 comparison.compare(batch)
         # Midnight may have passed, and a row with no time is booked when it arrives.
         if window.today in findings.days:
-            findings.days.add(_window(api, team).today)
+            findings.days.add(fetch_window(api, team).today)
     days = findings.days or {window.today}
     start, end = min(days), max(days) + ONE_DAY
     metered = api.get(path("teams", team, "usage"), {"from": start, "to": end})["totals"]
@@ -70,7 +71,7 @@ def reconcile(
         start=start,
         end=end,
         ok=not causes.counts["rejected"] and FAULTS.isdisjoint(d.kind for d in differences),
-        days=len({day for day, _ in cells}),
+        days=len({day for day, _ in by_day.cells}),
         days_compared_by_id=len({day for day, _ in differing}),
         local={name: value for name, value in local.items() if name not in _MONEY_FIELDS},
         metered=metered,
@@ -79,27 +80,17 @@ def reconcile(
     )
 
 
-def _window(api: Api, team: str) -> Window:
-    return msgspec.convert(api.get(path("teams", team, "reconciliation")), Window)
-
-
-def _compare_days(
-    api: Api, team: str, window: Window, cells: dict[CellKey, Cell], findings: Findings
-) -> set[CellKey]:
+def _settle_days(by_day: DayComparison, matching: set[CellKey], findings: Findings) -> set[CellKey]:
     """Accounts for every cell that needs no look at its ids, and gives the others."""
-    left = {}
-    for (day, member), cell in cells.items():
-        if api.me["member"] not in (None, member):
-            findings.uncounted_day("other_member", cell.tally)
-        elif window.is_purged(day):
-            findings.uncounted_day("purged", cell.tally)
-        else:
-            left[day, member] = cell
-    matching = matching_cells(api, team, {key: cell for key, cell in left.items() if key[0]})
+    differing = set()
+    for key, cell in by_day.cells.items():
+        if cause := by_day.out_of_reach(key):
+            findings.uncounted_day(cause, cell.tally)
+        elif key not in matching:
+            differing.add(key)
+            continue
+        findings.local += cell.tally
     findings.days.update(day for day, _ in matching if day)
-    differing = left.keys() - matching
-    for key in cells.keys() - differing:
-        findings.local += cells[key].tally
     return differing
 
 

@@ -1,111 +1,108 @@
-"""Sort rows into the team's days, and ask the server which days it holds just so."""
+"""Sum rows by day and member, and ask the server which of those cells it holds just so."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date
-from itertools import groupby
+from multiprocessing.pool import ThreadPool
+from typing import NamedTuple
 
 import msgspec
 
 from truetally_cli.connection import Api, path
+from truetally_cli.reconciling.findings import Kind
+from truetally_cli.reconciling.window import Window
 from truetally_core.accounting import book
-from truetally_core.periods import Calendar
 from truetally_core.reconciliation import DIGEST_MODULUS, MAX_DAYS, MAX_ITEMS, fingerprint
-from truetally_core.rows import Row, unix_seconds
+from truetally_core.rows import Row
 from truetally_core.totals import Tally
 
-# Every zone's offset is a whole number of these, so no day begins inside one.
-QUARTER_HOUR_SECONDS = 900
-# One request stays well within its timeout.
+ASK_EVERY_ROWS = 50_000
+# So that one request stays well within its timeout.
 ROWS_FOR_EACH_REQUEST = 500_000
 
-# A day and a member. The day is None for a row with no time, or with one that no row is booked at.
+# A day and a member.
 CellKey = tuple[date | None, str | None]
-
-
-class Window(msgspec.Struct, dict=True):
-    """The server's account of which rows it holds and takes."""
-
-    timezone: str
-    purged_before: date | None
-    now: float
-    oldest_ts: float
-    newest_ts: float
-
-    def __post_init__(self) -> None:
-        self._days: dict[float, date | None] = {}
-
-    @property
-    def today(self) -> date:
-        return Calendar(self.timezone).day_at(self.now)
-
-    def day_of(self, row: Row) -> date | None:
-        if row.ts is None:
-            return None
-        quarter = unix_seconds(row.ts) // QUARTER_HOUR_SECONDS
-        if quarter not in self._days:
-            seconds = max(0, quarter * QUARTER_HOUR_SECONDS)
-            if seconds > self.newest_ts:
-                return None
-            # In zones behind UTC, time 0 is on a day earlier than the server's first.
-            self._days[quarter] = max(date(1970, 1, 1), Calendar(self.timezone).day_at(seconds))
-        return self._days[quarter]
-
-    def is_purged(self, day: date | None) -> bool:
-        return day is not None and day < (self.purged_before or date.min)
 
 
 class Cell(msgspec.Struct, gc=False):
     tally: Tally = msgspec.field(default_factory=Tally)
     fingerprints: int = 0
 
-    @property
-    def rows(self) -> int:
-        return self.tally.rows + self.tally.estimated_rows
+
+class _Claim(NamedTuple):
+    day: date
+    member: str | None
+    rows: int
+    digest: int
 
 
-def sum_cells(blocks: Iterable[list[Row]], window: Window) -> dict[CellKey, Cell]:
-    cells: defaultdict[CellKey, Cell] = defaultdict(Cell)
-    day_of = window.day_of
-    for rows in blocks:
-        for row in rows:
-            cell = cells[day_of(row), row.member]
-            cell.tally.add(row, book(row))
-            cell.fingerprints += fingerprint(row)
-    return cells
+class DayComparison:
+    def __init__(self, api: Api, team: str, window: Window) -> None:
+        self.cells: defaultdict[CellKey, Cell] = defaultdict(Cell)
+        self._api = api
+        self._path = path("teams", team, "reconciliation", "days")
+        self._window = window
+
+    def out_of_reach(self, key: CellKey) -> Kind | None:
+        """Why the server cannot be asked about a cell, if it cannot."""
+        if self._api.me["member"] not in (None, key[1]):
+            return "other_member"
+        return "purged" if self._window.is_purged(key[0]) else None
+
+    def matching(self, blocks: Iterable[list[Row]]) -> set[CellKey]:
+        """Fills `cells`. The server checks the days that seem complete while reading goes on."""
+        cells, day_of = self.cells, self._window.day_of
+        early: dict[CellKey, _Claim] = {}
+        answers = []
+        rows_since_asking = 0
+        # Its thread, unlike an executor's, does not hold up Ctrl-C while a server hangs.
+        with ThreadPool(1) as thread:
+            for rows in blocks:
+                for row in rows:
+                    cell = cells[day_of(row), row.member]
+                    cell.tally.add(row, book(row))
+                    cell.fingerprints += fingerprint(row)
+                rows_since_asking += len(rows)
+                if rows_since_asking >= ASK_EVERY_ROWS:
+                    rows_since_asking, open_day = 0, day_of(rows[-1])
+                    claims = self._claims(k for k in cells.keys() - early if k[0] != open_day)
+                    early |= {claim[:2]: claim for claim in claims}
+                    answers.append(thread.apply_async(self._confirmed, (claims,)))
+            confirmed = {claim for answer in answers for claim in answer.get()}
+        # A cell that grew after it was asked about makes another claim now.
+        final = self._claims(cells)
+        confirmed.update(self._confirmed([each for each in final if early.get(each[:2]) != each]))
+        return {claim[:2] for claim in final if claim in confirmed}
+
+    def _claims(self, keys: Iterable[CellKey]) -> list[_Claim]:
+        claims = []
+        for day, member in keys:
+            if day is not None and not self.out_of_reach((day, member)):
+                cell = self.cells[day, member]
+                rows = cell.tally.rows + cell.tally.estimated_rows
+                claims.append(_Claim(day, member, rows, cell.fingerprints % DIGEST_MODULUS))
+        return claims
+
+    def _confirmed(self, claims: list[_Claim]) -> list[_Claim]:
+        confirmed: list[_Claim] = []
+        for asked in _requests(claims):
+            days = [claim._asdict() | {"day": str(claim.day)} for claim in asked]
+            verdicts = self._api.post(self._path, {"days": days})["same"]
+            confirmed += (claim for claim, same in zip(asked, verdicts, strict=True) if same)
+        return confirmed
 
 
-def matching_cells(api: Api, team: str, cells: dict[CellKey, Cell]) -> set[CellKey]:
-    """Every cell must have a day, and a member that the key may ask about."""
-    matching: set[CellKey] = set()
-    for keys in _requests(cells):
-        claims = [
-            {
-                "day": str(day),
-                "member": member,
-                "rows": cells[day, member].rows,
-                "digest": cells[day, member].fingerprints % DIGEST_MODULUS,
-            }
-            for day, member in keys
-        ]
-        answer = api.post(path("teams", team, "reconciliation", "days"), {"days": claims})
-        matching.update(key for key, same in zip(keys, answer["same"], strict=True) if same)
-    return matching
-
-
-def _requests(cells: dict[CellKey, Cell]) -> Iterator[list[CellKey]]:
-    keys: list[CellKey] = []
-    days = rows = 0
-    for _, of_day in groupby(sorted(cells, key=lambda key: str(key[0])), lambda key: key[0]):
-        if days >= MAX_DAYS or rows >= ROWS_FOR_EACH_REQUEST:
-            yield keys
-            keys, days, rows = [], 0, 0
-        days += 1
-        for key in of_day:
-            if len(keys) == MAX_ITEMS:
-                yield keys
-                keys, days, rows = [], 1, 0
-            keys.append(key)
-            rows += cells[key].rows
-    if keys:
-        yield keys
+def _requests(claims: list[_Claim]) -> Iterator[list[_Claim]]:
+    batch: list[_Claim] = []
+    days: set[date] = set()
+    rows = 0
+    for claim in sorted(claims, key=lambda claim: claim.day):
+        is_full = len(days) == MAX_DAYS or rows >= ROWS_FOR_EACH_REQUEST
+        if len(batch) == MAX_ITEMS or (is_full and claim.day not in days):
+            yield batch
+            batch, days, rows = [], set(), 0
+        batch.append(claim)
+        days.add(claim.day)
+        rows += claim.rows
+    if batch:
+        yield batch

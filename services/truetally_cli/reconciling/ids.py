@@ -8,8 +8,8 @@ import msgspec
 from truetally_cli.connection import Api, path
 from truetally_cli.ledgers.causes import Causes, Outcome
 from truetally_cli.ledgers.shipping import Shipment
-from truetally_cli.reconciling.days import Window
 from truetally_cli.reconciling.findings import Findings, Kind
+from truetally_cli.reconciling.window import Window
 from truetally_core.formats.lines import Parsed
 from truetally_core.formats.tokenade import InheritedModelRow
 from truetally_core.reconciliation import fingerprint

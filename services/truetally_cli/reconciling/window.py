@@ -1,0 +1,47 @@
+"""The team's days, and the times at which the server holds and takes rows."""
+
+from datetime import date
+
+import msgspec
+
+from truetally_cli.connection import Api, path
+from truetally_core.periods import Calendar
+from truetally_core.rows import Row, unix_seconds
+
+# Every zone's offset is a whole number of these, so no day begins inside one.
+QUARTER_HOUR_SECONDS = 900
+
+
+class Window(msgspec.Struct, dict=True):
+    timezone: str
+    purged_before: date | None
+    now: float
+    oldest_ts: float
+    newest_ts: float
+
+    def __post_init__(self) -> None:
+        self._days: dict[float, date | None] = {}
+
+    @property
+    def today(self) -> date:
+        return Calendar(self.timezone).day_at(self.now)
+
+    def day_of(self, row: Row) -> date | None:
+        """None for a row with no time, or with one too far ahead to be booked."""
+        if row.ts is None:
+            return None
+        quarter = unix_seconds(row.ts) // QUARTER_HOUR_SECONDS
+        if quarter not in self._days:
+            seconds = max(0, quarter * QUARTER_HOUR_SECONDS)
+            if seconds > self.newest_ts:
+                return None
+            # In zones behind UTC, time 0 is on a day earlier than the server's first.
+            self._days[quarter] = max(date(1970, 1, 1), Calendar(self.timezone).day_at(seconds))
+        return self._days[quarter]
+
+    def is_purged(self, day: date | None) -> bool:
+        return day is not None and day < (self.purged_before or date.min)
+
+
+def fetch_window(api: Api, team: str) -> Window:
+    return msgspec.convert(api.get(path("teams", team, "reconciliation")), Window)
