@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 READY := .venv/.ready
 
-.PHONY: run demo test lint bench soak pin
+.PHONY: run demo test lint bench soak monitoring pin
 
 run: $(READY)
 	$(BIN)/truetally serve $(ARGS)
@@ -25,6 +25,9 @@ bench: $(READY)
 
 soak: $(READY)
 	TRUETALLY_TEST_SOAK=1 $(BIN)/pytest tests/faults --timeout 3600 $(ARGS)
+
+monitoring: $(READY)
+	$(BIN)/python -m deploy.monitoring
 
 pin: $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

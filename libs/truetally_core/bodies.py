@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from truetally_core.formats.parsec import decode_parsec, parse_parsec
 from truetally_core.rows import Rejection, Row, parse_row
 
 MAX_ROWS = 10_000
@@ -40,6 +41,14 @@ def decode_rows(body: bytes) -> list[Row] | list[Row | Rejection]:
         return decode_with(parse_row, body)
     _check_count(len(rows))
     return rows
+
+
+def decode_parsec_rows(body: bytes) -> list[Row] | list[Row | Rejection]:
+    """The proxy sends one row at a time, which is decoded in one pass."""
+    try:
+        return [decode_parsec(body)]
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return decode_with(parse_parsec, body)
 
 
 def decode_with(parse: Parser, body: bytes) -> list[Row | Rejection]:

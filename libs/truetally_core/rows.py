@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeGuard
 
 import msgspec
@@ -10,12 +11,13 @@ from msgspec import Meta
 
 MAX_COUNT = 2_000_000_000
 MAX_IDENTIFIER_LENGTH = 128
-LABEL_PATTERN = r"^[A-Za-z0-9_.:-]{1,64}\Z"
+LABEL_PATTERN = r"^[A-Za-z0-9_.:-]{1,64}$"
 # As seconds this is the year 5138, and as milliseconds 1973, so the two never overlap.
 FIRST_MILLISECONDS = 1e11
 
 Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
-Label = Annotated[str, Meta(pattern=LABEL_PATTERN)]
+# Checked by `_check_labels`, not by the decoder.
+Label = Annotated[str, Meta(extra_json_schema={"pattern": LABEL_PATTERN})]
 Identifier = Annotated[str, Meta(min_length=1, max_length=MAX_IDENTIFIER_LENGTH)]
 Time = Annotated[datetime, Meta(tz=True)] | Annotated[float, Meta(ge=0, lt=1e14)]
 Method = Literal["provider", "tokenizer", "heuristic"]
@@ -52,7 +54,7 @@ _RULES = {
 }
 _NUMBER_FIELDS = frozenset({*COUNT_FIELDS, "ts"})
 _is_numeral = re.compile(r"[0-9]{1,20}(\.[0-9]{1,9})?").fullmatch
-_matches_label = re.compile(LABEL_PATTERN).match
+_matches_label = re.compile(LABEL_PATTERN).fullmatch
 
 
 class Rejection(msgspec.Struct, frozen=True):
@@ -107,6 +109,7 @@ class Row(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fal
         if " " in text or not text.isprintable():
             names = (n for n in IDENTIFIER_FIELDS if not is_identifier(getattr(self, n) or "-"))
             raise _invalid(next(names))
+        _check_labels(self.agent, self.source, self.op, self.fail_open_reason)
         if self.request_id in _STRINGIFIED_NOTHING:
             detail = "is a missing value turned into text; give each row its own id"
             raise InvalidRow("invalid_field", "request_id", detail)
@@ -224,6 +227,14 @@ def _plain_spelling(fields: Mapping[Any, Any]) -> dict[str, Any]:
     if "request_id" not in plain:
         raise InvalidRow("missing_field", "request_id", "is required")
     return plain
+
+
+@lru_cache(maxsize=4096)
+def _check_labels(*labels: str | None) -> None:
+    """Matching would be half the cost of decoding a row, and senders repeat the same few labels."""
+    for name, label in zip(LABEL_FIELDS, labels, strict=True):
+        if label is not None and not is_label(label):
+            raise _invalid(name)
 
 
 def _invalid(field: str) -> InvalidRow:

@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 
 from truetally_core.formats.entries import Entry, Skip
-from truetally_core.formats.own import LooseLabelRow, check_labels
 from truetally_core.rows import FIELDS, Rejection, Row, parse_row
 
 DERIVED_FIELDS = (
@@ -33,7 +32,7 @@ _FLAGS = ("estimated", "fail_open", "voided")
 _BOOLEANS = {"true": True, "false": False}
 
 
-class _Line(LooseLabelRow, kw_only=True):
+class _Line(Row, kw_only=True):
     received_at: msgspec.Raw
     commit: msgspec.Raw
     state: msgspec.Raw
@@ -61,7 +60,6 @@ def is_export(names: Iterable[str]) -> bool:
 def decode_export(line: bytes) -> Row | Skip:
     """`parse_export` in one pass, for a line as the server writes it. Others raise ValueError."""
     entry = _decode(line)
-    check_labels(entry.agent, entry.source, entry.op, entry.fail_open_reason)
     return VOIDED if entry.voided else Row(*msgspec.structs.astuple(entry)[: len(FIELDS)])
 
 

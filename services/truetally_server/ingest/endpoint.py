@@ -1,14 +1,9 @@
 """`POST /v1/events` and `POST /ledger`, as plain ASGI: FastAPI would double their cost."""
 
-from collections.abc import Callable
-from functools import partial
-
 import msgspec
 from starlette.types import Send
 
-from truetally_core.bodies import MAX_BODY_BYTES, UnreadableBody, decode_rows, decode_with
-from truetally_core.formats.parsec import parse_parsec
-from truetally_core.rows import Rejection, Row
+from truetally_core.bodies import MAX_BODY_BYTES, UnreadableBody, decode_parsec_rows, decode_rows
 from truetally_server.auth.caller import Need, forbidden
 from truetally_server.auth.credentials import Credential
 from truetally_server.errors import Problem
@@ -18,10 +13,7 @@ from truetally_server.metrics.process import count_outcomes
 from truetally_server.service import Service
 from truetally_server.web.bodies import GZIP_MAGIC, gunzip
 
-ENDPOINTS: dict[str, Callable[[bytes], list[Row] | list[Row | Rejection]]] = {
-    "/v1/events": decode_rows,
-    "/ledger": partial(decode_with, parse_parsec),
-}
+ENDPOINTS = {"/v1/events": decode_rows, "/ledger": decode_parsec_rows}
 
 _BODY_STATUSES = {"invalid_json": 400, "empty_body": 422}
 _JSON = (b"content-type", b"application/json")

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from truetally_core.formats.parsec import SAME_NAMES
-from truetally_core.rows import LABEL_PATTERN, Row
+from truetally_core.rows import Row
 from truetally_server.auth.caller import Authenticated
 from truetally_server.ingest.report import Report
 from truetally_server.web.problem_documents import PROBLEM_CONTENT
@@ -29,10 +29,7 @@ class Stored(BaseModel):
 
 
 def _row_schema() -> dict[str, Any]:
-    # JSON Schema's regular expressions have no \Z.
-    text = msgspec.json.encode(msgspec.json.schema(Row)["$defs"]["Row"])
-    text = text.replace(msgspec.json.encode(LABEL_PATTERN), b'"^[A-Za-z0-9_.:-]{1,64}$"')
-    schema: dict[str, Any] = msgspec.json.decode(text)
+    schema: dict[str, Any] = msgspec.json.schema(Row)["$defs"]["Row"]
     shapes = "With `billed_input_tokens` a request; with `tokens_after` a reduction; never both."
     return schema | {"description": shapes}
 

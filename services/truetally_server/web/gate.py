@@ -15,6 +15,8 @@ from truetally_server.web.bodies import BodyReader, SenderGone
 from truetally_server.web.problem_documents import problem_response
 
 MAX_ADMIN_BODY_BYTES = 2 * 2**20
+# What proxies log for a sender that left before its request was complete.
+CLIENT_CLOSED = 499
 
 
 class Gate:
@@ -28,10 +30,12 @@ class Gate:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._api(scope, receive, send)
+            await self._api(scope, receive, send)
+            return
         started = time.perf_counter()
         path = scope["path"]
         is_ingest = path in ENDPOINTS and scope["method"] == "POST"
+        status = 500
         try:
             if is_ingest:
                 digest = _key_digest(scope)
@@ -47,9 +51,10 @@ class Gate:
             status = problem.status
             await problem_response(problem)(scope, receive, send)
         except SenderGone:
-            return None
-        route = path if is_ingest else getattr(scope.get("route"), "path", "unmatched")
-        return observe_request(route, status, time.perf_counter() - started)
+            status = CLIENT_CLOSED
+        finally:
+            route = path if is_ingest else getattr(scope.get("route"), "path", "unmatched")
+            observe_request(route, status, time.perf_counter() - started)
 
     async def _call_api(self, scope: Scope, receive: Receive, send: Send) -> int:
         body: bytes | None = await self._strangers.read(receive, MAX_ADMIN_BODY_BYTES)
@@ -72,11 +77,7 @@ class Gate:
             status = message.get("status", status)
             await send(message)
 
-        try:
-            await self._api(scope, replay, note_status)
-        except Exception:
-            observe_request("failed", 500, 0)
-            raise
+        await self._api(scope, replay, note_status)
         return status
 
 
