@@ -24,6 +24,10 @@ def row_hash(values: tuple[Any, ...]) -> bytes:
     return sha256(_encode(values)).digest()
 
 
+def split_hashes(joined: bytes) -> list[bytes]:
+    return [joined[at : at + HASH_BYTES] for at in range(0, len(joined), HASH_BYTES)]
+
+
 class RowDigest:
     """`spill` is an empty scratch file, which takes up to 32 bytes a row."""
 
@@ -54,9 +58,7 @@ class RowDigest:
             for offset in self._offsets.pop(prefix, ()):
                 self._spill.seek(offset)
                 bucket += self._spill.read(CHUNK_BYTES)
-            joined = bytes(bucket)
-            hashes = [joined[at : at + HASH_BYTES] for at in range(0, len(joined), HASH_BYTES)]
-            self._whole.update(b"".join(sorted(hashes)))
+            self._whole.update(b"".join(sorted(split_hashes(bytes(bucket)))))
             yield
 
     def finish(self) -> str:

@@ -1,7 +1,7 @@
 """A line of an export as a typed record, and its spelling in CSV."""
 
 import csv
-import io
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -58,20 +58,28 @@ class Line(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 LINE_FIELDS: tuple[str, ...] = Line.__struct_fields__
 CSV_HEADER = ",".join(LINE_FIELDS).encode() + b"\r\n"
 
-_FLAGS = [n for n, field in enumerate(msgspec.structs.fields(Line)) if field.type is bool]
 _SENDERS_TEXT = [LINE_FIELDS.index(name) for name in (*IDENTIFIER_FIELDS, *LABEL_FIELDS)]
+_EMPTY = msgspec.Raw(b"")
+_needs_care = re.compile(r"""["\\]| [=+@'-]""").search
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def csv_of(lines: Sequence[Line]) -> bytes:
-    """An apostrophe keeps a spreadsheet from running a sender's text as a formula."""
-    columns: list[Sequence[Any]] = list(zip(*map(msgspec.structs.astuple, lines), strict=True))
-    for n in _FLAGS:
-        columns[n] = ["true" if flag else "false" for flag in columns[n]]
+    """A JSON array is a CSV line but for its brackets, nulls and escapes, and far quicker made."""
+    rows: list[list[Any]] = [
+        [_EMPTY if v is None else v for v in msgspec.structs.astuple(line)] for line in lines
+    ]
     for n in _SENDERS_TEXT:
-        columns[n] = [f"'{text}" if text and text[0] in "=+-@'" else text for text in columns[n]]
-    out = io.StringIO()
-    csv.writer(out).writerows(zip(*columns, strict=True))
-    return out.getvalue().encode()
+        if _needs_care(" " + " ".join([row[n] for row in rows if row[n] is not _EMPTY])):
+            for row in rows:
+                row[n] = row[n] and _cell(row[n])
+    return _encode_lines(rows)[1:-2].replace(b"]\n[", b"\r\n") + b"\r\n"
+
+
+def _cell(text: str) -> msgspec.Raw:
+    """An apostrophe keeps a spreadsheet from running a sender's text as a formula."""
+    guarded = f"'{text}" if text[0] in "=+-@'" else text
+    return msgspec.Raw('"' + guarded.replace('"', '""') + '"')
 
 
 def line_of_csv(columns: Sequence[str], text: str) -> Line:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
-from typing import IO, Any, cast
+from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
@@ -17,9 +17,8 @@ from truetally_core.meters import amount_of, units_of, used_units
 from truetally_core.money import Price, Rates, usd
 from truetally_core.receipts.charges import charge_of
 from truetally_core.receipts.digest import RowDigest, row_hash
-from truetally_core.receipts.documents import Document, as_signed, unique_keys
+from truetally_core.receipts.documents import Document, SignedRows, as_signed, unique_keys
 from truetally_core.receipts.lines import LINE_FIELDS, Line, line_of_csv
-from truetally_core.rows import Row
 from truetally_core.totals import Tally
 
 _RECOMPUTED = (
@@ -41,25 +40,32 @@ class Difference:
 
 
 class Recount:
-    """Takes an export's lines, in JSON Lines or CSV and in any order of rows."""
+    """Takes an export's lines, in JSON Lines or CSV. Several can share them out, then merge."""
 
-    def __init__(self, document: Document, spill: IO[bytes]) -> None:
+    def __init__(self, document: Document) -> None:
         self._document = document
-        self._digest = RowDigest(spill)
         self._tallies: defaultdict[str | None, Tally] = defaultdict(Tally)
         self._voided = 0
         self._names: dict[str | None, str | None] = {None: None}
-        self._named_ids: dict[str | None, str | None] = {None: None}
         self._csv_columns: list[str] | None = None
         self._line_number = 0
         self._differences: dict[str, Difference] = {}
 
-    def add(self, texts: Iterable[bytes]) -> None:
+    def take_header(self, first_line: bytes) -> bool:
+        """Whether the file starts as CSV does. If so, that line is not for `add`."""
+        columns = first_line.decode("utf-8-sig", "replace").strip().replace('"', "").split(",")
+        if sorted(columns) == sorted(LINE_FIELDS):
+            self._csv_columns = columns
+        return self._csv_columns is not None
+
+    def add(self, texts: Iterable[bytes], first_line_number: int) -> list[bytes]:
+        """Returns the rows' hashes, for the digest."""
         start, end, as_of = (self._document[name] for name in ("from", "to", "as_of"))
         names, tallies = self._names, self._tallies
         hashes = []
-        for text in texts:
-            self._line_number += 1
+        # A `Line` has every field of a `Row`, and is booked as one.
+        line: Any
+        for self._line_number, text in enumerate(texts, first_line_number):
             try:
                 # Every field is required, so with no comma to spare no key can be there twice.
                 line = _decode(text) if text.count(b",") == _COMMAS else None
@@ -68,26 +74,37 @@ class Recount:
             if line is None and (line := self._read_with_care(text)) is None:
                 continue
             if line.commit > as_of:
-                self._note("later_row", line, f"came later; export with as_of={as_of}")
+                self._note("later_row", line, f"came later; export with --as-of {as_of}")
             if not start <= line.day < end:
                 self._note("other_day", line, f"is not of the days from {start} up to {end}")
-            if names.get(line.member_id, "") != line.member:
-                self._meet_member(line)
+            if names.setdefault(line.member_id, line.member) != line.member:
+                self._note("member", line, "has another member than its member_id has elsewhere")
             booking = self._rebook(line)
             if line.voided:
                 self._voided += 1
             else:
-                tallies[line.member_id].add(cast("Row", line), booking)
+                tallies[line.member_id].add(line, booking)
             line.member = None
             hashes.append(row_hash(astuple(line)))
-        self._digest.add(hashes)
+        return hashes
 
-    def finish(self) -> list[Difference]:
+    def merge(self, other: "Recount") -> None:
+        self._voided += other._voided
+        for member_id, tally in other._tallies.items():
+            self._tallies[member_id] += tally
+        for each in other._differences.values():
+            self._count(each.code, each.detail, each.count)
+        for member_id, name in other._names.items():
+            if self._names.setdefault(member_id, name) != name:
+                self._count("member", f"the member_id {member_id} has two names")
+
+    def finish(self, digest: RowDigest) -> list[Difference]:
         """Empty only if these are exactly the rows that were signed, and they give its figures."""
-        digest = self._digest.finish()
+        if len(set(self._names.values())) < len(self._names):
+            self._count("member", "a member_id has no member, or shares one with another")
         total = sum(self._tallies.values(), Tally())
         found: dict[str, Any] = {
-            "rows": {"count": self._digest.count, "voided": self._voided, "digest": digest},
+            "rows": SignedRows(digest.count, self._voided, digest.finish()),
             "totals": total.totals(),
         }
         if self._document["kind"] == "statement":
@@ -118,9 +135,6 @@ class Recount:
             text = data.decode("utf-8-sig").strip()
             if not text:
                 return None
-            if sorted(text.replace('"', "").split(",")) == sorted(LINE_FIELDS):
-                self._csv_columns = text.replace('"', "").split(",")
-                return None
             if self._csv_columns:
                 return line_of_csv(self._csv_columns, text)
             line = _decode(text)
@@ -131,20 +145,13 @@ class Recount:
             return None
         return line
 
-    def _meet_member(self, line: Line) -> None:
-        if line.member_id in self._names or line.member in self._named_ids:
-            self._note("member", line, "has a member and a member_id that do not belong together")
-        else:
-            self._names[line.member_id] = line.member
-            self._named_ids[line.member] = line.member_id
-
-    def _rebook(self, line: Line) -> Booking:
+    def _rebook(self, line: Any) -> Booking:
         """From the raw counts, under the rates and the cap that the row was booked with."""
-        row, price = cast("Row", line), _price(line.rates)
+        price = _price(line.rates)
         if line.billed_input_tokens is None:
-            booking = book_reduction(row, price, line.cap)
+            booking = book_reduction(line, price, line.cap)
         else:
-            booking = book(row, price)
+            booking = book(line, price)
         recomputed = (
             booking.state,
             (booking.saving or 0) - booking.overhead if booking.overhead else booking.saving,
@@ -171,8 +178,8 @@ class Recount:
     def _note(self, code: str, line: Line, fault: str) -> None:
         self._count(code, f"line {self._line_number:,} (row {line.request_id[:128]}) {fault}")
 
-    def _count(self, code: str, detail: str) -> None:
-        self._differences.setdefault(code, Difference(code, detail, 0)).count += 1
+    def _count(self, code: str, detail: str, count: int = 1) -> None:
+        self._differences.setdefault(code, Difference(code, detail, 0)).count += count
 
 
 @lru_cache(maxsize=4096)

@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import nullcontext
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +36,8 @@ from truetally_core.receipts.documents import DoesNotHold, parse_document
 def command(
     api: Api,
     team: str | None,
-    start: date | None,
-    end: date | None,
+    start: str | None,
+    end: str | None,
     file_format: str | None,
     member: str | None,
     as_of: int | None,

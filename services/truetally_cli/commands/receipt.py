@@ -1,7 +1,6 @@
 """`truetally receipt`: signed totals, from the server or from this machine's ledger."""
 
 from contextlib import closing
-from datetime import date
 from pathlib import Path
 
 import click
@@ -10,6 +9,9 @@ from truetally_cli import display
 from truetally_cli.connection import connect, connection_options, path
 from truetally_cli.receipts.documents import deliver
 from truetally_cli.receipts.options import output_option, range_options
+
+# The server reads every row of the range before it answers.
+TIMEOUT_SECONDS = 3600
 
 
 @click.command("receipt")
@@ -21,8 +23,8 @@ from truetally_cli.receipts.options import output_option, range_options
 @connection_options
 def command(
     team: str | None,
-    start: date | None,
-    end: date | None,
+    start: str | None,
+    end: str | None,
     local: bool,
     output: Path | None,
     as_json: bool,
@@ -46,7 +48,7 @@ def command(
 
         document = local_summary(start, end)
     else:
-        days = {"from": start and str(start), "to": end and str(end)}
-        with closing(connect(url, key, timeout_seconds=3600)) as api:
+        days = {"from": start, "to": end}
+        with closing(connect(url, key, TIMEOUT_SECONDS)) as api:
             document = api.post(path("teams", api.team(team), "receipts"), days)
     deliver(document, output, as_json)

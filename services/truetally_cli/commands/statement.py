@@ -1,15 +1,15 @@
 """`truetally statement`: the signed statements of closed periods."""
 
-from datetime import date
 from pathlib import Path
 
 import click
 
 from truetally_cli import display
+from truetally_cli.admin.typed import DAY
 from truetally_cli.connection import Api, pass_api, path
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.receipts.documents import amount, deliver
-from truetally_cli.receipts.options import day_option, output_option
+from truetally_cli.receipts.options import output_option
 
 _WHEN = "A period closes by itself once its grace time is over (72 hours by default)."
 _FIGURES = ("Limit", "Used", "Overage", "Coverage", "Fail-open", "Adjustments")
@@ -49,7 +49,7 @@ def list_statements(api: Api, team: str | None, as_json: bool) -> None:
 @command.command("get")
 @click.argument("team", required=False)
 @click.option("--number", type=click.IntRange(1), metavar="N", help="As in `statement list`.")
-@day_option("--day", help_text="Any day of the period.")
+@click.option("--day", type=DAY, help="Any day of the period.")
 @output_option
 @display.json_option
 @pass_api
@@ -57,7 +57,7 @@ def get_statement(
     api: Api,
     team: str | None,
     number: int | None,
-    day: date | None,
+    day: str | None,
     output: Path | None,
     as_json: bool,
 ) -> None:

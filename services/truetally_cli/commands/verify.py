@@ -2,7 +2,6 @@
 
 import json
 import os.path
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,12 +10,12 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from truetally_cli import display
 from truetally_cli.errors import Exit, Failure
-from truetally_cli.ledgers.reader import BLOCK_BYTES, STDIN, LedgerReader, name_of
+from truetally_cli.ledgers.reader import STDIN, name_of
 from truetally_cli.receipts.documents import document_file, print_document, read_whole
+from truetally_cli.receipts.recounting import recount_file
 from truetally_core.accounting import RULES_VERSION
-from truetally_core.formats.lines import Parsed
 from truetally_core.receipts.documents import Document, DoesNotHold, parse_document
-from truetally_core.receipts.recount import Difference, Recount
+from truetally_core.receipts.recount import Difference
 from truetally_core.receipts.signing import check_signature, parse_public_key
 
 
@@ -79,32 +78,13 @@ def _public_keys(given: str) -> Iterator[Ed25519PublicKey]:
         raise Failure(message, Exit.USAGE) from None
 
 
-class _ExportReader(LedgerReader):
-    """Hands over lines unparsed, since a ledger's reader would drop what the server derived."""
-
-    def __init__(self, file: Path, recount: Recount) -> None:
-        super().__init__(file, None, BLOCK_BYTES)
-        self._recount = recount
-
-    def _parse(self, block: bytes) -> Parsed:
-        lines = block.splitlines()
-        self._parser.next_line += len(lines)
-        self._recount.add(lines)
-        return Parsed()
-
-
 def _recount(document: Document, rows: Path) -> list[Difference]:
     if "rows" not in document:
         raise Failure("A local summary signs no rows. Leave --rows out.", Exit.USAGE)
     if (version := document["rules_version"]) != RULES_VERSION:
         message = f"It follows version {version} of the accounting rules, not {RULES_VERSION}."
         raise Failure(display.plain(f"{message} Check its rows with a release that has those."))
-    with tempfile.SpooledTemporaryFile(2**20) as spill:
-        recount = Recount(document, spill)
-        with _ExportReader(rows, recount) as reader:
-            for _ in reader.read():
-                pass
-        return recount.finish()
+    return recount_file(document, rows)
 
 
 def _print_holding(document: Document, rows_checked: bool) -> None:

@@ -1,12 +1,12 @@
 """Read, save and show signed documents."""
 
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import click
 
 from truetally_cli import display
+from truetally_cli.admin.shown import days, exact
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.reader import name_of
 from truetally_cli.receipts.options import writing
@@ -44,28 +44,23 @@ def deliver(document: Document, output: Path | None, as_json: bool) -> None:
         display.say(f"Saved as {output}, signed by {document['key_id']}.")
 
 
-def title(document: Document) -> str:
-    days = "".join(
-        f" {word} {document[edge]}"
-        for word, edge in (("from", "from"), ("up to", "to"))
-        if document[edge]
-    )
+def _title(document: Document) -> str:
+    start, end = document["from"], document["to"]
     if document["kind"] == "local_summary":
-        return f"Summary of one machine's ledger{days}"
+        return f"One machine's ledger, from {start or 'its start'} up to {end or 'its end'}"
     name = f"Statement {document['number']}" if document["kind"] == "statement" else "Receipt"
-    return f"{name} for {document['team']}{days} ({document['timezone']})"
+    return f"{name} for {document['team']}, {days(start, end)} ({document['timezone']})"
 
 
 def amount(meter: str, value: int | str | None) -> str:
-    """Dollars in full, since this is the bill."""
     if value is None:
-        return "none"
-    size = Decimal(value)
-    return f"{'-' * (size < 0)}{'$' * (meter == 'cost_usd')}{size.copy_abs():,f}"
+        return exact(None)
+    size = str(value).lstrip("-")
+    return "-" * (size != str(value)) + exact(size if meter == "cost_usd" else int(size))
 
 
 def print_document(document: Document) -> None:
-    display.say(title(document), "bold")
+    display.say(_title(document), "bold")
     if document["kind"] == "statement":
         _print_charges(document)
     display.print_totals(_with_numbers(document["totals"]))
@@ -81,7 +76,7 @@ def _print_charges(statement: Document) -> None:
         fields.append(("Incomplete", "requests with no price are left out"))
     for change in statement["adjustments"]:
         used, overage = (amount(change["meter"], change[name]) for name in ("used", "overage"))
-        period = f"{change['from']} up to {change['to']}"
+        period = days(change["from"], change["to"])
         fields.append(("Adjustment", f"{period}: used {used}, overage {overage}"))
     display.print_fields(fields)
     display.say()

@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -46,7 +46,7 @@ def machine_key() -> Ed25519PrivateKey:
         raise Failure(display.plain(f"{file} {error}."), Exit.USAGE) from None
 
 
-def local_summary(start: date | None, end: date | None) -> Document:
+def local_summary(start: str | None, end: str | None) -> Document:
     """Days are UTC's, so that a reader need not know the machine's zone."""
     if start and end and end <= start:
         raise Failure("--to must be after --from; the day it names is not included.", Exit.USAGE)
@@ -91,8 +91,8 @@ def _sum_ledgers(since: float, until: float, now: float) -> Tally:
     return sum(books.tallies.values(), rolled_up)
 
 
-def _midnight(day: date | None, otherwise: float) -> float:
-    return datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp() if day else otherwise
+def _midnight(day: str | None, otherwise: float) -> float:
+    return datetime.fromisoformat(f"{day}T00:00Z").timestamp() if day else otherwise
 
 
 def _home() -> Path:

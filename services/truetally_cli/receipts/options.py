@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import date
 from pathlib import Path
 from typing import IO, Any
 
 import click
 
+from truetally_cli.admin.typed import DAY
 from truetally_cli.display import plain
 from truetally_cli.errors import Exit, Failure
 
@@ -22,21 +22,9 @@ output_option = click.option(
 )
 
 
-def day_option(*names: str, help_text: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return click.option(*names, metavar="DATE", callback=_day, help=help_text)
-
-
 def range_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds `--from` and `--to` as the dates `start` and `end`."""
-    command = day_option("--to", "end", help_text="The day after the last.")(command)
-    return day_option("--from", "start", help_text="The first day, such as 2027-01-01.")(command)
-
-
-def _day(_context: click.Context, _option: click.Parameter, text: str | None) -> date | None:
-    try:
-        return None if text is None else date.fromisoformat(text.strip())
-    except ValueError:
-        raise click.BadParameter("give a date, such as 2027-01-31") from None
+    command = click.option("--to", "end", type=DAY, help="The day after the last.")(command)
+    return click.option("--from", "start", type=DAY, help="The first day.")(command)
 
 
 @contextmanager

@@ -1,17 +1,19 @@
 """Stream a team's rows as JSON Lines or CSV."""
 
-from collections.abc import AsyncIterator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator
+from contextlib import AbstractContextManager, aclosing
 from typing import Annotated, Literal
 
 import msgspec
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from truetally_core.receipts.lines import CSV_HEADER, Line, csv_of
 from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.db.pool import Database
 from truetally_server.errors import invalid
+from truetally_server.rows.readers import reading
 from truetally_server.rows.store import Selection, last_commit, read_slices
 from truetally_server.teams.team import shown_member_id
 from truetally_server.usage.days import FromDay, ToDay, day_range
@@ -61,15 +63,35 @@ async def export_rows(
         raise invalid("as_of", "is a commit that the team has not reached")
     selection = Selection(found.id, days, latest if as_of is None else as_of, member_id)
     file_name = f"{found.name}-{days.start}-{days.end}.{file_format}"
-    return StreamingResponse(
+    return _Download(
         _chunks(service.database, selection, file_format),
-        media_type=_MEDIA_TYPES[file_format],
-        headers={
+        reading(caller, team),
+        _MEDIA_TYPES[file_format],
+        {
             "Content-Disposition": f'attachment; filename="{file_name}"',
             "Truetally-As-Of": str(selection.as_of),
             "X-Content-Type-Options": "nosniff",
         },
     )
+
+
+class _Download(StreamingResponse):
+    """Lets go of its pages and its place as soon as the reader hangs up."""
+
+    def __init__(
+        self,
+        chunks: AsyncGenerator[bytes, None],
+        place: AbstractContextManager[None],
+        media_type: str,
+        headers: dict[str, str],
+    ) -> None:
+        super().__init__(chunks, headers=headers, media_type=media_type)
+        self._chunks, self._place = chunks, place
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._place:
+            async with aclosing(self._chunks):
+                await super().__call__(scope, receive, send)
 
 
 class MemberNames:
@@ -94,7 +116,7 @@ class MemberNames:
 
 async def _chunks(
     database: Database, selection: Selection, file_format: Format
-) -> AsyncIterator[bytes]:
+) -> AsyncGenerator[bytes, None]:
     names = MemberNames(database, selection.team_id)
     if file_format == "csv":
         yield CSV_HEADER

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from truetally_core.periods import Calendar, Period
 from truetally_core.receipts.charges import Charge
@@ -81,12 +81,9 @@ def first_open_period(team: Team, last_end: date | None) -> Period:
 
 
 async def due_teams(connection: Connection, ended_by: float) -> list[int]:
-    zones, anchors, starts = await current_periods(connection, ended_by)
-    midnights = [
-        Calendar(str(zone)).midnight(start)  # type: ignore[arg-type]
-        for zone, start in zip(zones, starts, strict=True)
-    ]
-    records = await connection.fetch(_DUE, zones, anchors, starts, midnights)
+    periods: list[list[Any]] = await current_periods(connection, ended_by)
+    midnights = [Calendar(zone).midnight(start) for zone, _, start in zip(*periods, strict=True)]
+    records = await connection.fetch(_DUE, *periods, midnights)
     return [team_id for (team_id,) in records]
 
 
