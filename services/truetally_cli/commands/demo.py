@@ -61,14 +61,17 @@ def _serve(settings: Settings, port: int) -> None:
             filled = fill(url, token)
             asyncio.run(close_past_periods(settings))
             click.echo(_invitation(url, token, filled))
-        except (httpx.NetworkError, httpx.RemoteProtocolError):
-            return  # The server was stopped part-way.
         except Exception as error:
+            # A lost connection means that the user stopped the server part-way.
+            if not isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError):
+                failures.append(error)
             # This is another thread, so it has to stop the server to be heard.
-            failures.append(error)
             os.kill(os.getpid(), signal.SIGTERM)
 
     runner.run(settings, host=HOST, port=port, workers=1, on_ready=on_ready)
+    # Nothing may interrupt the removal of the data.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     if failures:
         raise Failure(f"Could not fill the demo: {failures[0]!r}", Exit.UNAVAILABLE)
 

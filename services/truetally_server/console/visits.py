@@ -75,6 +75,11 @@ async def _visit(request: Request) -> Visit:
 Visiting = Annotated[Visit, Depends(_visit)]
 
 
+def previous_cursor(cursor: int) -> int | None:
+    """For lists whose cursor counts rows."""
+    return max(0, cursor - PAGE_ROWS) if cursor else None
+
+
 def redirect(path: str, **query: str) -> Response:
     return RedirectResponse(f"{path}?{urlencode(query)}" if query else path, HTTPStatus.SEE_OTHER)
 

@@ -83,7 +83,7 @@ def days(start: date, end: date) -> str:
 
 def moment(value: datetime) -> Markup:
     utc = value.astimezone(UTC)
-    return _figure(f"{full_day(utc)}, {utc:%H:%M} UTC", utc.isoformat())
+    return _figure(f"{full_day(utc)}, {utc:%H:%M} UTC", _to_the_second(value))
 
 
 def ago(value: datetime | None, now: datetime) -> Markup:
@@ -91,7 +91,11 @@ def ago(value: datetime | None, now: datetime) -> Markup:
         return _absent("never")
     seconds = int((now - value).total_seconds())
     ages = (f"{seconds // size} {unit} ago" for size, unit in _AGES if seconds >= size)
-    return _figure(next(ages, "just now"), f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC")
+    return _figure(next(ages, "just now"), _to_the_second(value))
+
+
+def _to_the_second(value: datetime) -> str:
+    return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _figure(shown: str, in_full: str) -> Markup:

@@ -5,7 +5,13 @@ from typing import Annotated
 from fastapi import Query
 from starlette.responses import Response
 
-from truetally_server.console.visits import PAGE_ROWS, Visiting, page_router, redirect
+from truetally_server.console.visits import (
+    PAGE_ROWS,
+    Visiting,
+    page_router,
+    previous_cursor,
+    redirect,
+)
 from truetally_server.quota.routes import list_quotas
 from truetally_server.web.paging import NumberCursor
 
@@ -20,5 +26,5 @@ async def fleet_page(visit: Visiting, search: Search = "", cursor: NumberCursor 
         return redirect(f"/teams/{team}")
     search = search.strip()
     quotas = await list_quotas(visit.caller, search, cursor, PAGE_ROWS)
-    previous = max(0, cursor - PAGE_ROWS) if cursor else None
+    previous = previous_cursor(cursor)
     return await visit.page("fleet.html", quotas=quotas, search=search, previous=previous)

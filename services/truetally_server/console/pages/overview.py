@@ -11,7 +11,7 @@ from starlette.responses import Response
 from truetally_server.console.charts import daily_chart
 from truetally_server.console.cookies import is_https
 from truetally_server.console.picker import pick_period
-from truetally_server.console.visits import PAGE_ROWS, Visiting, page_router
+from truetally_server.console.visits import PAGE_ROWS, Visiting, page_router, previous_cursor
 from truetally_server.local.welcome import SAMPLE_ROW
 from truetally_server.quota.routes import read_quota
 from truetally_server.usage.routes import Group, Usage, read_usage
@@ -66,7 +66,7 @@ async def breakdown_page(
         picker=picker,
         dimension=dimension,
         groups=groups[cursor : cursor + PAGE_ROWS],
-        previous=max(0, cursor - PAGE_ROWS) if cursor else None,
+        previous=previous_cursor(cursor),
         following=cursor + PAGE_ROWS if len(groups) > cursor + PAGE_ROWS else None,
     )
 

@@ -72,7 +72,7 @@ async def _form(request: Request, then: str, problem: Problem | None = None) -> 
         200 if problem is None else max(problem.status, 403),
         viewer=None,
         csrf=cookies.csrf_token(token),
-        then=then if _is_own_path(then) else "/",
+        then=then,
         problem=problem,
     )
     cookies.set_token(request, response, token)
