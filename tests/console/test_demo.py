@@ -73,9 +73,9 @@ def test_the_demo_tells_its_stories_and_leaves_nothing(tmp_path, database_url):
     assert not sql(database_url, "SELECT * FROM pg_tables WHERE schemaname = 'public'")
 
 
-def test_a_demo_stopped_while_it_starts_leaves_nothing(tmp_path):
+def test_a_demo_stopped_while_its_database_starts_leaves_nothing(tmp_path):
     with demo(tmp_path) as (process, output):
-        eventually(lambda: list(tmp_path.glob("truetally-demo-*/operator-token")), 300)
+        eventually(lambda: list(tmp_path.glob("truetally-demo-*/postgres")), 300)
     assert process.returncode == 0
     assert "Traceback" not in output()
     assert not list(tmp_path.glob("truetally-demo-*"))
