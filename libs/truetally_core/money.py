@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from math import lcm
 from typing import Self
 
@@ -46,9 +47,10 @@ class Rates(msgspec.Struct, frozen=True, gc=False):
         a, b, c, d, e = (int(rate * per_nano) for rate in nanos)
         return cls(a, b, c, d, e, per_nano, "/".join(f"{rate.normalize():f}" for rate in dollars))
 
-    @classmethod
-    def from_text(cls, text: str) -> Self:
-        return cls.per_million(*map(Decimal, text.split("/")))
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def from_text(text: str) -> "Rates":
+        return Rates.per_million(*map(Decimal, text.split("/")))
 
 
 class Price(msgspec.Struct, frozen=True, gc=False):

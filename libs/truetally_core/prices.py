@@ -81,7 +81,11 @@ def listed_price(model: str | None, slot: float) -> Price | None:
     if listed is None:
         return None
     prices = listed.get_prices(_moment(slot))
-    return _price(tuple(_steps(getattr(prices, f"{name}_mtok")) for name in RATE_NAMES))
+    buckets = {name: _steps(getattr(prices, f"{name}_mtok")) for name in RATE_NAMES}
+    if "claude" in listed.id and buckets["cache_write"] and not buckets["cache_write_1h"]:
+        # The list lacks this rate for some hosts; Claude's one-hour writes cost twice its input.
+        buckets["cache_write_1h"] = tuple((start, 2 * rate) for start, rate in buckets["input"])
+    return _price(tuple(buckets.values()))
 
 
 def _moment(slot: float) -> datetime:

@@ -3,6 +3,7 @@
 from importlib import import_module
 
 import click
+from click.shell_completion import CompletionItem
 
 # Each command is the attribute `command` of `truetally_cli.commands.<name>`.
 SECTIONS = {
@@ -53,6 +54,12 @@ class LazyCommands(click.Group):
         module = "import_" if cmd_name == "import" else cmd_name.replace("-", "_")
         command: click.Command = import_module(f"truetally_cli.commands.{module}").command
         return command
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        """Click's own would import every command to read its summary."""
+        commands = (command for section in SECTIONS.values() for command in section.items())
+        names = [CompletionItem(n, help=text) for n, text in commands if n.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in SECTIONS.items():

@@ -23,6 +23,7 @@ from truetally_server.logs import LOGGING, log
 from truetally_server.settings import Settings
 
 DRAIN_SECONDS = 25
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -54,23 +55,24 @@ def run(
         stopped = threading.Event()
         address = (_LOOPBACK.get(host, host), listener.getsockname()[1])
         threading.Thread(target=_announce, args=(*address, on_ready, stopped), daemon=True).start()
-        # uvicorn raises the signal again after draining; the caller still has cleaning up to do.
-        handlers = {s: signal.signal(s, lambda *_: None) for s in (signal.SIGINT, signal.SIGTERM)}
+        handlers = {number: signal.getsignal(number) for number in _STOP_SIGNALS}
         try:
-            _serve(config, listener)
+            (_serve_here if workers == 1 else _supervise)(config, listener)
         finally:
             stopped.set()
             for number, handler in handlers.items():
                 signal.signal(number, handler)
 
 
-def _serve(config: uvicorn.Config, listener: socket.socket) -> None:
-    if config.workers == 1:
-        server = uvicorn.Server(config)
-        server.run([listener])
-        if not server.started:
-            raise StartupError("The service failed to start; the log above says why.")
-        return
+def _serve_here(config: uvicorn.Config, listener: socket.socket) -> None:
+    server = uvicorn.Server(config)
+    # uvicorn listens for these only once it runs, and raises them again after draining.
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+    server.run([listener])
+
+
+def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
     with TemporaryDirectory(prefix="truetally-metrics-") as folder:
         # prometheus-client reads this on import, in each worker.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder

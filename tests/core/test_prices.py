@@ -47,11 +47,6 @@ def test_savings_take_the_blended_input_rate_and_never_the_output_rate():
         ("claude-sonnet-4-5-20250929", "anthropic", "claude-sonnet-4-5"),
         ("anthropic/claude-sonnet-4-5", "anthropic", "claude-sonnet-4-5"),
         ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", "aws", None),
-        (
-            "bedrock/us.anthropic.claude-opus-4-1-20250805-v1:0",
-            "aws",
-            "us.anthropic.claude-opus-4-1-20250805-v1:0",
-        ),
         ("GPT-5-2025-08-07", "openai", "gpt-5"),
         ("models/gemini-2.5-pro", "google", "gemini-2.5-pro"),
         ("deepseek-chat", "deepseek", None),
@@ -169,3 +164,8 @@ def test_rounding_and_decimal_strings(numerator, denominator):
     nanos = divide_half_up(numerator, denominator)
     assert nanos == (Decimal(numerator) / denominator).quantize(Decimal(1), ROUND_HALF_UP)
     assert nanos_of(usd(nanos)) == nanos
+
+
+def test_claudes_one_hour_writes_cost_double_where_the_list_is_silent():
+    price = listed_price("bedrock/us.anthropic.claude-opus-4-1-20250805-v1:0", SLOT)
+    assert price.base.text == "15/1.5/18.75/30/75"

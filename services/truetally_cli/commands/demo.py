@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import click
 import httpx
 
-from truetally_cli.commands.serve import _unwind_on_signals
+from truetally_cli.commands.serve import unwind_on_signals
 from truetally_cli.demo.filling import MEMBER, Filled, fill
 from truetally_cli.demo.history import close_past_periods
 from truetally_cli.demo.teams import TEAMS
@@ -38,7 +38,7 @@ def command(port: int | None) -> None:
     It ignores the server's TRUETALLY_* settings and touches no other data. Ctrl-C stops it and
     removes all that it stored.
     """
-    _unwind_on_signals()
+    unwind_on_signals()
     click.echo("Starting a throwaway server and filling it with synthetic traffic...", err=True)
     try:
         with (

@@ -68,7 +68,7 @@ def _load_settings() -> Settings:
 
 
 def _serve_locally(run: Callable[..., None], given: Settings, data_dir: Path) -> None:
-    _unwind_on_signals()
+    unwind_on_signals()
     with suppress(KeyboardInterrupt), ExitStack() as cleanup:
         settings = cleanup.enter_context(local_stack(data_dir, given))
 
@@ -84,7 +84,7 @@ def _serve_locally(run: Callable[..., None], given: Settings, data_dir: Path) ->
         run(settings, on_ready=on_ready)
 
 
-def _unwind_on_signals() -> None:
+def unwind_on_signals() -> None:
     """Dying outright, while starting up or with the terminal, would leave the database running."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.

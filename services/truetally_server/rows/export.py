@@ -28,12 +28,13 @@ _NAMES = "SELECT id, name FROM members WHERE team_id = $1 AND id = ANY($2) AND n
 # No member has it, so asking for it finds nothing.
 _NO_SUCH_MEMBER = -1
 _jsonl_of = msgspec.json.Encoder().encode_lines
+_LINES = {"type": "string", "description": "One row a line: its fields, then how it was booked."}
 
 
 @router.get(
     "/v1/teams/{team}/export",
     response_class=StreamingResponse,
-    responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
+    responses={200: {"content": {kind: {"schema": _LINES} for kind in _MEDIA_TYPES.values()}}},
 )
 async def export_rows(
     caller: Authenticated,

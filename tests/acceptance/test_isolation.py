@@ -1,0 +1,167 @@
+"""Every route of the API, walked with every kind of credential, the other team's included."""
+
+import pytest
+
+from tests.support.receiver import Receiver
+from tests.support.servers import METRICS_TOKEN, OPERATOR_TOKEN, row
+from truetally_server.app import create_api
+
+OPERATOR = {"operator"}
+INGEST = {"ingest"}
+ADMIN = {"admin", *OPERATOR}
+READ_TEAM = {"read", *ADMIN}
+READ_OWN = {"bound", *READ_TEAM}
+ANY_KEY = {"metrics", *INGEST, *READ_OWN}
+PUBLIC = {"nobody", *ANY_KEY}
+
+TEAM = "/v1/teams/{team}"
+WEBHOOK_ROUTES = [
+    "POST {}/webhooks",
+    "GET {}/webhooks",
+    "POST {}/webhooks/{{webhook_id}}/test",
+    "GET {}/webhooks/deliveries",
+    "GET {}/webhooks/deliveries/{{delivery_id}}",
+    "POST {}/webhooks/deliveries/{{delivery_id}}/retry",
+    "DELETE {}/webhooks/{{webhook_id}}",
+]
+WHO_MAY = {
+    "GET /healthz": PUBLIC,
+    "GET /readyz": PUBLIC,
+    "GET /v1/signing-keys": PUBLIC,
+    "GET /metrics": {"metrics", *OPERATOR},
+    "GET /v1/me": ANY_KEY,
+    "GET /v1/me/succeeds/{key_id}": INGEST,
+    "POST /v1/events": INGEST,
+    "POST /ledger": INGEST,
+    "GET /v1/audit": OPERATOR,
+    "GET /v1/plans": OPERATOR,
+    "PUT /v1/plans/{plan}": OPERATOR,
+    "GET /v1/plans/{plan}": OPERATOR,
+    "GET /v1/prices": OPERATOR,
+    "PUT /v1/prices/{model}": OPERATOR,
+    "GET /v1/prices/{model}": OPERATOR,
+    "DELETE /v1/prices/{model}": OPERATOR,
+    "GET /v1/unpriced-models": OPERATOR,
+    "POST /v1/late-prices": OPERATOR,
+    "GET /v1/quotas": OPERATOR,
+    "POST /v1/signing-keys": OPERATOR,
+    "GET /v1/teams": OPERATOR,
+    **{route.format("/v1"): OPERATOR for route in WEBHOOK_ROUTES},
+    f"POST {TEAM}/holds": INGEST,
+    f"GET {TEAM}/quota": READ_OWN,
+    f"GET {TEAM}/usage": READ_OWN,
+    f"GET {TEAM}/export": READ_OWN,
+    f"GET {TEAM}/rows/{{request_id}}": READ_OWN,
+    f"GET {TEAM}/reconciliation": READ_OWN,
+    f"POST {TEAM}/reconciliation/days": READ_OWN,
+    f"POST {TEAM}/reconciliation/rows": READ_OWN,
+    f"GET {TEAM}": READ_TEAM,
+    f"GET {TEAM}/audit": READ_TEAM,
+    f"GET {TEAM}/members": READ_TEAM,
+    f"GET {TEAM}/problems": READ_TEAM,
+    f"GET {TEAM}/prices/{{model}}": READ_TEAM,
+    f"GET {TEAM}/unpriced-models": READ_TEAM,
+    f"POST {TEAM}/receipts": READ_TEAM,
+    f"GET {TEAM}/statements": READ_TEAM,
+    f"GET {TEAM}/statements/{{number}}": READ_TEAM,
+    f"GET {TEAM}/top-ups": READ_TEAM,
+    f"PUT {TEAM}/members/{{member}}": ADMIN,
+    f"POST {TEAM}/keys": ADMIN,
+    f"GET {TEAM}/keys": ADMIN,
+    f"DELETE {TEAM}/keys/{{key_id}}": ADMIN,
+    **{route.format(TEAM): ADMIN for route in WEBHOOK_ROUTES},
+    f"PUT {TEAM}": OPERATOR,
+    f"POST {TEAM}/top-ups": OPERATOR,
+    f"POST {TEAM}/voids": OPERATOR,
+    f"POST {TEAM}/checks": OPERATOR,
+    f"PUT {TEAM}/prices/{{model}}": OPERATOR,
+    f"DELETE {TEAM}/prices/{{model}}": OPERATOR,
+    f"POST {TEAM}/late-prices": OPERATOR,
+    f"POST {TEAM}/members/anonymize": OPERATOR,
+    f"DELETE {TEAM}": OPERATOR,
+}
+
+
+def furnished(server, receiver):
+    """A team with one of everything that a path can name."""
+    team = server.new_team({"included": 1000})
+    stored = row(member="dev-1")
+    team.send(stored)
+    webhook_id = team.ok("POST", "/webhooks", {"url": receiver.url})["id"]
+    return team, {
+        "team": team.name,
+        "request_id": stored["request_id"],
+        "key_id": team.ok("POST", "/keys", {})["id"],
+        "webhook_id": webhook_id,
+        "delivery_id": team.ok("POST", f"/webhooks/{webhook_id}/test")["id"],
+    }
+
+
+@pytest.fixture
+def walk(start_server):
+    server = start_server(webhooks_allow_private=True)
+    with Receiver() as receiver:
+        bodies = {
+            "events": row(),
+            "ledger": row(),
+            "holds": {"request_id": "held", "amount": 1},
+            "top-ups": {"amount": 1},
+            "voids": {"request_ids": ["none"], "reason": "test"},
+            "anonymize": {"member": "dev-2"},
+            "webhooks": {"url": receiver.url},
+            "{model}": {"input": 1, "output": 1},
+            "days": {"days": [{"day": "2027-01-01", "rows": 1, "digest": 1}]},
+            "rows": {"rows": [["r", 1, None, None]]},
+        }
+
+        def call(route, names, key):
+            method, template = route.split()
+            names = {"plan": "p", "model": "gpt-5", "member": "dev-2", "number": 1, **names}
+            has_body = method in ("POST", "PUT")
+            body = bodies.get(template.rpartition("/")[2], {}) if has_body else None
+            query = {"since": "2020-01-01", "confirm": names["team"]} if method == "DELETE" else {}
+            return server.call(method, template.format(**names), body, key, **query)
+
+        yield call, furnished(server, receiver), furnished(server, receiver)
+
+
+def test_every_route_has_a_case():
+    paths = create_api().openapi()["paths"]
+    assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} == set(WHO_MAY)
+
+
+def test_another_teams_key_finds_nothing(walk):
+    call, (victim, theirs), (other, ours) = walk
+    key = other.new_key("ingest", "read", "admin")
+    for route, allowed in WHO_MAY.items():
+        response = call(route, theirs, key)
+        if "{team}" in route:
+            assert (response.status_code, response.json()["code"]) == (404, "team_not_found"), route
+        elif allowed <= {"operator", "metrics"}:
+            assert response.status_code == 403, route
+        assert victim.name not in response.text
+        if "{team}" in route and "_id}" in route:
+            # The other team's object, under a path of its own team.
+            assert call(route, theirs | {"team": ours["team"]}, key).status_code == 404, route
+    assert victim.quota()["used"] == 400
+
+
+def test_each_credential_may_do_exactly_its_part(walk):
+    call, (team, names), _ = walk
+    keys = {
+        "nobody": "wrong",
+        "metrics": METRICS_TOKEN,
+        "ingest": team.new_key("ingest"),
+        "bound": team.new_key("read", member="dev-1"),
+        "read": team.new_key("read"),
+        "admin": team.new_key("admin"),
+        "operator": OPERATOR_TOKEN,
+    }
+    for route, allowed in WHO_MAY.items():
+        for role, key in keys.items():
+            response = call(route, names, key)
+            if role in allowed:
+                assert response.is_success or response.status_code == 404, (route, response.text)
+                assert "team_not_found" not in response.text, route
+            else:
+                assert response.status_code == (401 if role == "nobody" else 403), (route, role)
