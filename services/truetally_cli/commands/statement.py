@@ -10,9 +10,9 @@ from truetally_cli.connection import Api, pass_api, path
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.receipts.documents import amount, deliver
 from truetally_cli.receipts.options import output_option
+from truetally_core.receipts.documents import Document
 
 _WHEN = "A period closes by itself once its grace time is over (72 hours by default)."
-_FIGURES = ("Limit", "Used", "Overage", "Coverage", "Fail-open", "Adjustments")
 
 
 @click.group("statement")
@@ -32,18 +32,20 @@ def list_statements(api: Api, team: str | None, as_json: bool) -> None:
     elif not statements:
         display.say(f"No statement yet. {_WHEN}")
     else:
-        rows = (
-            (
-                each["number"],
-                each["from"],
-                each["terms"]["meter"],
-                *(amount(each["terms"]["meter"], each[n]) for n in ("limit", "used", "overage")),
-                *(display.percent(each["totals"][n], "-") for n in ("coverage", "fail_open_rate")),
-                len(each["adjustments"]),
-            )
-            for each in statements
-        )
-        display.print_table(("No.", "From", "Meter", *_FIGURES), rows, right=("From", *_FIGURES))
+        display.print_fields((f"{s['number']:>3}  {s['from']}", _summary(s)) for s in statements)
+
+
+def _summary(statement: Document) -> str:
+    meter = statement["terms"]["meter"]
+    used, limit, overage = (amount(meter, statement[n]) for n in ("used", "limit", "overage"))
+    words = f"{meter} {used}"
+    if meter == "saved_tokens":
+        words += f" ({display.quality(statement['totals'])})"
+    if statement["limit"] is not None:
+        words += f", limit {limit}, overage {overage}"
+    if statement["adjustments"]:
+        words += f", {display.counted(len(statement['adjustments']), 'adjustment')}"
+    return words
 
 
 @command.command("get")

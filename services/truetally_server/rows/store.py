@@ -87,28 +87,38 @@ async def read_slices(
     database: Database, selection: Selection
 ) -> AsyncGenerator[list[asyncpg.Record], None]:
     """Records of `LINE_COLUMNS`. Postgres prepares the next page while this one is used."""
-    page = await _read_page(database, selection, selection.days.start, 0)
-    while page:
-        following = None
-        if len(page) >= PAGE_ROWS:
-            day, commit = date.fromisoformat(page[-1]["day"]), page[-1]["commit"]
-            following = asyncio.create_task(_read_page(database, selection, day, commit))
-        try:
+    under_way = asyncio.Event()
+
+    def start_page(day: date, commit: int) -> asyncio.Task[list[asyncpg.Record]]:
+        under_way.clear()
+        task = asyncio.create_task(_read_page(database, selection, day, commit, under_way))
+        task.add_done_callback(lambda _: under_way.set())
+        return task
+
+    following = start_page(selection.days.start, 0)
+    try:
+        is_last = False
+        while not is_last:
+            page = await following
+            is_last = len(page) < PAGE_ROWS
+            if not is_last:
+                following = start_page(date.fromisoformat(page[-1]["day"]), page[-1]["commit"])
+                # Otherwise this page would be used up before the query had even been sent.
+                await under_way.wait()
             for first in range(0, len(page), SLICE_ROWS):
                 await asyncio.sleep(0)
                 yield page[first : first + SLICE_ROWS]
-            page = await following if following else []
-        finally:
-            if following:
-                following.cancel()
+    finally:
+        following.cancel()
 
 
 async def _read_page(
-    database: Database, selection: Selection, day: date, commit: int
+    database: Database, selection: Selection, day: date, commit: int, under_way: asyncio.Event
 ) -> list[asyncpg.Record]:
     team_id, end = selection.team_id, selection.days.end
     async with database.transaction(LONG_TIMEOUT_SECONDS) as connection:
         await connection.execute(_FOLLOW_THE_INDEX)
+        under_way.set()
         page = await connection.fetch(
             _PAGE, team_id, selection.as_of, day, commit, end, selection.member_id
         )
