@@ -1,5 +1,6 @@
 """How a client and the server tell whether they hold the same rows, without sending them."""
 
+from collections.abc import Iterator
 from hashlib import sha256
 
 import msgspec
@@ -21,3 +22,9 @@ def fingerprint(row: Row) -> int:
     """The start of the SHA-256 of the id and `CONTENT_FIELDS`, as a JSON array with no spaces."""
     text = _encode((row.request_id,) + content(row))  # noqa: RUF005 (unpacking is slower)
     return int.from_bytes(sha256(text).digest()[:FINGERPRINT_BYTES])
+
+
+def listed_fingerprints(hexadecimal: str) -> Iterator[int]:
+    """From the form in which the server lists them: end to end, in hexadecimal."""
+    digits = 2 * FINGERPRINT_BYTES
+    return (int(hexadecimal[at : at + digits], 16) for at in range(0, len(hexadecimal), digits))

@@ -76,13 +76,16 @@ def test_a_day_that_grows_after_it_was_confirmed_is_compared_again(team, write, 
     monkeypatch.setattr(days, "ASK_EVERY_ROWS", 1)
     monkeypatch.setattr(reader, "BLOCK_BYTES", 200)
     rows = [row(ts=1_770_000_000 + n * DAY) for n in range(40)]
-    team.send(*rows)
-    sources = [Source(write(*rows, row(ts=rows[0]["ts"])), "rows", None)]
+    # The first day gets a missing row late. The second gets a stored one, after a missing one.
+    late = [row(ts=each["ts"]) for each in rows[:2]]
+    team.send(rows[0], *rows[2:], late[1], *(row(ts=rows[1]["ts"]) for _ in range(2)))
+    sources = [Source(write(*rows, *late), "rows", None)]
     with closing(Api(team.server.url, team.key)) as api:
         for _ in range(2):
             report = reconcile(api, team.name, sources, False, print)
-            assert (report.days, report.days_compared_by_id) == (40, 1)
-            assert [(each.kind, each.rows) for each in report.differences] == [("missing", 1)]
+            assert (report.days, report.days_compared_by_id) == (40, 2)
+            found = {each.kind: each.rows for each in report.differences}
+            assert found == {"missing": 2, "not_in_ledger": 2}
             # Now all at the end, which is more days than one request takes.
             monkeypatch.undo()
 
@@ -115,8 +118,17 @@ def test_other_machines_rows_and_purged_days_are_no_error(team, write):
         UPDATE team_state SET purged_before = '2026-03-01', version = version + 1
         WHERE team_id = (SELECT id FROM teams WHERE name = $1)"""
     sql(team.server.database_url, mark, team.name)
-    found = reconciled(team, write(*rows))["found"]
-    assert found == {"purged": (1, -400), "not_in_ledger": (1, 400)}
+    report = reconciled(team, write(*rows))
+    assert report["found"] == {"purged": (1, -400), "not_in_ledger": (1, 400)}
+    assert report["days_compared_by_id"] == 0
+
+
+@pytest.mark.parametrize("others", [1, 2, 20])
+def test_other_machines_rows_hide_no_missing_row(team, write, others):
+    stored = dated(1)
+    team.send(stored, *(dated(1) for _ in range(others)))
+    found = reconciled(team, write(stored, dated(1)))["found"]
+    assert found == {"shipped": (1, 0), "not_in_ledger": (others, others * 400)}
 
 
 def test_totals_that_do_not_fit_the_rows_are_not_explained_away(start_server, write):

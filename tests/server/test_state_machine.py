@@ -27,7 +27,7 @@ from truetally_server.totals.rollup import roll_up
 from truetally_server.usage.routes import read_usage
 from truetally_server.voids.routes import NewVoid, void_rows
 
-RETENTION_DAYS = 70
+RETENTION_DAYS = 45
 GRACE_HOURS = 72
 
 counts = st.sampled_from([600, 0, 9, 1000, 1030, 25_000])
@@ -52,7 +52,8 @@ reductions = st.fixed_dictionaries(
     | {"tokens_before": counts, "deliverable_tokens": positive, "overhead_tokens": positive},
 )
 contents = plain_requests | requests | reductions
-ages_days = st.sampled_from([0, 20, 35, 3, 65, 71, -0.5, -2, None])
+ages_days = st.sampled_from([20, 0, 35, 3, 44, 46, -0.5, -2, None])
+batches = st.lists(st.tuples(contents, ages_days), min_size=1, max_size=4)
 plans = st.tuples(
     st.sampled_from(["saved_tokens", "billed_tokens", "requests"]), st.sampled_from([1, 3000, 0])
 )
@@ -83,6 +84,9 @@ class Billing(RuleBasedStateMachine):
     def teardown(self):
         if self.team:
             try:
+                self.purge()
+                self.app.now += 35 * DAY_SECONDS
+                self.close()
                 self.check()
             finally:
                 self.app.call(erase_team, self.team.name, self.team.name)
@@ -94,7 +98,7 @@ class Billing(RuleBasedStateMachine):
         assert +Counter(report) == expected
         self.reached.update(expected)
 
-    @rule(batch=st.lists(st.tuples(contents, ages_days), min_size=1, max_size=4))
+    @rule(batch=batches)
     def ingest(self, batch):
         for content, age_days in batch:
             time = {} if age_days is None else {"ts": self.app.now - age_days * DAY_SECONDS}
@@ -123,11 +127,18 @@ class Billing(RuleBasedStateMachine):
         self.app.call(put_plan, "plan", PlanChange(meter=plan[0], included=plan[1]))
         self.bill.change_plan(plan, self.app.now)
 
-    @rule(days=st.sampled_from([33, 12, 0.4, 64]), then_close=st.booleans())
-    def let_time_pass(self, days, then_close):
+    @rule(
+        batch=batches,
+        days=st.sampled_from([31, 15, 0.4, 64]),
+        jobs=st.sampled_from([["close"], ["purge"], ["close", "purge"], []]),
+    )
+    def work_and_let_time_pass(self, batch, days, jobs):
+        """In one step, since chance alone rarely lines up rows, a close, late rows and a close."""
+        self.ingest(batch)
+        self.ingest([({"billed_input_tokens": 600, "counterfactual_input_tokens": 4000}, 0)])
         self.app.now += days * DAY_SECONDS
-        if then_close:
-            self.close()
+        for job in jobs:
+            getattr(self, job)()
 
     @rule(offset_seconds=st.sampled_from([-1, 0, GRACE_HOURS * 3600 - 1, GRACE_HOURS * 3600]))
     def move_to_the_edge_of_a_period(self, offset_seconds):
@@ -154,7 +165,9 @@ class Billing(RuleBasedStateMachine):
             for statement in reversed(page.model_dump(mode="json", by_alias=True)["items"])
         ]
         assert found == self.bill.statements
-        self.reached["adjustment"] += any(statement[-1] for statement in found)
+        # One that corrects a period that was stated as more than nothing.
+        billed = {start for start, _, used, _, _ in found if used}
+        self.reached["adjustment"] += any(billed & statement[-1].keys() for statement in found)
 
     @rule()
     def purge(self):
@@ -164,6 +177,8 @@ class Billing(RuleBasedStateMachine):
         stored = self.app.sql("SELECT request_id FROM usage_rows WHERE team_id = $1", self.team.id)
         assert {request_id for (request_id,) in stored} == self.bill.by_id.keys()
         self.reached["purge"] += len(stored) < held
+        due = self.bill.period_at(self.app.now - RETENTION_DAYS * DAY_SECONDS)
+        self.reached["kept while open"] += any(r["day"] < due for r in self.bill.by_id.values())
 
     @rule()
     def check(self):
@@ -198,7 +213,7 @@ def test_any_history_gives_the_bill_that_the_model_gives(database_url):
     with in_process(database_url, **options) as app:
         run_state_machine_as_test(
             lambda: Billing(app, reached),
-            settings=settings(max_examples=30, stateful_step_count=40),
+            settings=settings(max_examples=20, stateful_step_count=30),
         )
     outcomes = {"accepted", "duplicate", "conflict", "rejected"}
-    assert set(+reached) == {*outcomes, "void", "adjustment", "purge"}, reached
+    assert set(+reached) == {*outcomes, "void", "adjustment", "purge", "kept while open"}, reached

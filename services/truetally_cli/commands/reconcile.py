@@ -77,7 +77,7 @@ def _remedy(api: Api, team: str | None) -> str:
 
 
 def _print(report: Report) -> None:
-    whose = " in ".join(filter(None, (report.member, f"team {report.team}")))
+    whose = f"Team {report.team}" + (f", member {report.member}" if report.member else "")
     display.say(f"{whose}, {report.start} to {report.end - ONE_DAY}", "bold")
     days = display.counted(report.days, "day")
     display.say(f"Compared {days}, {report.days_compared_by_id:,} of them by id.")

@@ -1,5 +1,6 @@
 """Sum rows by day and member, and ask the server which of those cells it holds just so."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date
@@ -12,21 +13,29 @@ from truetally_cli.connection import Api, path
 from truetally_cli.reconciling.findings import Kind
 from truetally_cli.reconciling.window import Window
 from truetally_core.accounting import book
-from truetally_core.reconciliation import DIGEST_MODULUS, MAX_DAYS, MAX_ITEMS, fingerprint
+from truetally_core.reconciliation import (
+    DIGEST_MODULUS,
+    MAX_DAYS,
+    MAX_ITEMS,
+    fingerprint,
+    listed_fingerprints,
+)
 from truetally_core.rows import Row
 from truetally_core.totals import Tally
 
 ASK_EVERY_ROWS = 50_000
-# So that one request stays well within its timeout.
-ROWS_FOR_EACH_REQUEST = 500_000
+# So that one request stays within its timeout, and within what the server will list.
+ROWS_FOR_EACH_REQUEST = 75_000
 
 # A day and a member.
 CellKey = tuple[date | None, str | None]
 
 
-class Cell(msgspec.Struct, gc=False):
+class Cell(msgspec.Struct):
     tally: Tally = msgspec.field(default_factory=Tally)
-    fingerprints: int = 0
+    # Of the rows that have been in a claim, and of those read since.
+    digest: int = 0
+    fingerprints: "array[int]" = msgspec.field(default_factory=lambda: array("q"))
 
 
 class _Claim(NamedTuple):
@@ -34,6 +43,7 @@ class _Claim(NamedTuple):
     member: str | None
     rows: int
     digest: int
+    new_fingerprints: "array[int]"
 
 
 class DayComparison:
@@ -42,6 +52,7 @@ class DayComparison:
         self._api = api
         self._path = path("teams", team, "reconciliation", "days")
         self._window = window
+        self._stored: dict[CellKey, bool] = {}
 
     def out_of_reach(self, key: CellKey) -> Kind | None:
         """Why the server cannot be asked about a cell, if it cannot."""
@@ -50,9 +61,12 @@ class DayComparison:
         return "purged" if self._window.is_purged(key[0]) else None
 
     def matching(self, blocks: Iterable[list[Row]]) -> set[CellKey]:
-        """Fills `cells`. The server checks the days that seem complete while reading goes on."""
+        """Fills `cells`, and gives those whose every row is stored as it is here.
+
+        The server checks the days that seem complete while reading goes on.
+        """
         cells, day_of = self.cells, self._window.day_of
-        early: dict[CellKey, _Claim] = {}
+        asked: set[CellKey] = set()
         answers = []
         rows_since_asking = 0
         # Its thread, unlike an executor's, does not hold up Ctrl-C while a server hangs.
@@ -61,35 +75,44 @@ class DayComparison:
                 for row in rows:
                     cell = cells[day_of(row), row.member]
                     cell.tally.add(row, book(row))
-                    cell.fingerprints += fingerprint(row)
+                    cell.fingerprints.append(fingerprint(row))
                 rows_since_asking += len(rows)
                 if rows_since_asking >= ASK_EVERY_ROWS:
                     rows_since_asking, open_day = 0, day_of(rows[-1])
-                    claims = self._claims(k for k in cells.keys() - early if k[0] != open_day)
-                    early |= {claim[:2]: claim for claim in claims}
-                    answers.append(thread.apply_async(self._confirmed, (claims,)))
-            confirmed = {claim for answer in answers for claim in answer.get()}
-        # A cell that grew after it was asked about makes another claim now.
-        final = self._claims(cells)
-        confirmed.update(self._confirmed([each for each in final if early.get(each[:2]) != each]))
-        return {claim[:2] for claim in final if claim in confirmed}
+                    keys = {key for key in cells.keys() - asked if key[0] != open_day}
+                    asked |= keys
+                    answers.append(thread.apply_async(self._ask, (self._claims(keys),)))
+            for answer in answers:
+                answer.get()
+        # These include any cell that grew after it was asked about.
+        self._ask(self._claims(key for key, cell in cells.items() if cell.fingerprints))
+        return {key for key, is_stored in self._stored.items() if is_stored}
 
     def _claims(self, keys: Iterable[CellKey]) -> list[_Claim]:
         claims = []
         for day, member in keys:
+            cell = self.cells[day, member]
+            new, cell.fingerprints = cell.fingerprints, array("q")
+            cell.digest = (cell.digest + sum(new)) % DIGEST_MODULUS
             if day is not None and not self.out_of_reach((day, member)):
-                cell = self.cells[day, member]
                 rows = cell.tally.rows + cell.tally.estimated_rows
-                claims.append(_Claim(day, member, rows, cell.fingerprints % DIGEST_MODULUS))
+                claims.append(_Claim(day, member, rows, cell.digest, new))
         return claims
 
-    def _confirmed(self, claims: list[_Claim]) -> list[_Claim]:
-        confirmed: list[_Claim] = []
-        for asked in _requests(claims):
-            days = [claim._asdict() | {"day": str(claim.day)} for claim in asked]
-            verdicts = self._api.post(self._path, {"days": days})["same"]
-            confirmed += (claim for claim, same in zip(asked, verdicts, strict=True) if same)
-        return confirmed
+    def _ask(self, claims: list[_Claim]) -> None:
+        for batch in _requests(claims):
+            days = [
+                {"day": str(day), "member": member, "rows": rows, "digest": digest}
+                for day, member, rows, digest, _ in batch
+            ]
+            verdicts = self._api.post(self._path, {"days": days})["days"]
+            for claim, verdict in zip(batch, verdicts, strict=True):
+                key, listed = claim[:2], verdict["fingerprints"]
+                self._stored[key] = verdict["same"] or (
+                    listed is not None
+                    and self._stored.get(key, True)
+                    and not set(claim.new_fingerprints).difference(listed_fingerprints(listed))
+                )
 
 
 def _requests(claims: list[_Claim]) -> Iterator[list[_Claim]]:

@@ -20,7 +20,7 @@ class Window(msgspec.Struct, dict=True):
     newest_ts: float
 
     def __post_init__(self) -> None:
-        self._days: dict[float, date | None] = {}
+        self._days: dict[float, date] = {}
 
     @property
     def today(self) -> date:
@@ -31,13 +31,15 @@ class Window(msgspec.Struct, dict=True):
         if row.ts is None:
             return None
         quarter = unix_seconds(row.ts) // QUARTER_HOUR_SECONDS
-        if quarter not in self._days:
+        if (day := self._days.get(quarter)) is None:
             seconds = max(0, quarter * QUARTER_HOUR_SECONDS)
             if seconds > self.newest_ts:
                 return None
             # In zones behind UTC, time 0 is on a day earlier than the server's first.
-            self._days[quarter] = max(date(1970, 1, 1), Calendar(self.timezone).day_at(seconds))
-        return self._days[quarter]
+            day = self._days[quarter] = max(
+                date(1970, 1, 1), Calendar(self.timezone).day_at(seconds)
+            )
+        return day
 
     def is_purged(self, day: date | None) -> bool:
         return day is not None and day < (self.purged_before or date.min)

@@ -44,8 +44,16 @@ class DayClaims(RequestBody):
     days: list[DayClaim] = Field(min_length=1, max_length=MAX_ITEMS)
 
 
+class DayVerdict(BaseModel):
+    same: bool
+    fingerprints: str | None = Field(
+        description="Where a few times more rows are stored: theirs, end to end in hexadecimal.",
+        examples=[None],
+    )
+
+
 class DayVerdicts(BaseModel):
-    same: list[bool] = Field(description="For each claim, in order.", examples=[[True]])
+    days: list[DayVerdict] = Field(description="For each claim, in order.")
 
 
 class RowClaims(RequestBody):
@@ -103,11 +111,10 @@ async def compare_days(caller: Authenticated, team: TeamName, claims: DayClaims)
         by_day[day][who] = claim.rows, claim.digest
     if len(by_day) > MAX_DAYS:
         raise invalid("days", f"takes at most {MAX_DAYS} different days")
-    matching = {
-        day: await store.members_that_match(caller.service.database, found.id, day, claimed)
-        for day, claimed in by_day.items()
-    }
-    return DayVerdicts(same=[who in matching[day] for day, who in cells])
+    same, listed = await store.compare_days(caller.service.database, found.id, by_day)
+    return DayVerdicts(
+        days=[DayVerdict(same=cell in same, fingerprints=listed.get(cell)) for cell in cells]
+    )
 
 
 @router.post("/rows")
