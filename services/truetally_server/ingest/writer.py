@@ -38,8 +38,16 @@ class _Request(msgspec.Struct, gc=False):
 
 
 class Writer:
-    def __init__(self, database: Database, capacity_rows: int, clock: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        capacity_rows: int,
+        clock: Callable[[], float],
+        sharded: bool = False,
+    ) -> None:
         self._database = database
+        # A flush over several shards pays for a two-phase commit, and can deadlock across nodes.
+        self._sharded = sharded
         self._capacity_rows = capacity_rows
         self._clock = clock
         self._waiting: list[_Request] = []
@@ -90,7 +98,7 @@ class Writer:
             due = 0.0
             if is_bulk:
                 self._bulk_flushes += 1
-            else:
+            elif not self._sharded:
                 due = self._small_flush_due = now + STALLED_SECONDS
             self._busy_teams.update(request.batch.team.id for request in group)
             self._flushes.add(asyncio.create_task(self._flush(group, is_bulk, due)))
@@ -115,6 +123,8 @@ class Writer:
                 goes = team_id == group[0].batch.team.id and rows + size <= MAX_FLUSH_ROWS
             else:
                 goes = size < BULK_ROWS and rows + size <= MAX_FLUSH_ROWS
+                if self._sharded and team_id != group[0].batch.team.id:
+                    goes = False
             if goes:
                 rows += size
             (group if goes else left).append(request)
