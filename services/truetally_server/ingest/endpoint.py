@@ -15,6 +15,7 @@ from truetally_server.web.bodies import GZIP_MAGIC, gunzip
 
 ENDPOINTS = {"/v1/events": decode_rows, "/ledger": decode_parsec_rows}
 
+_LARGE_BODY_BYTES = 16 * 1024
 _BODY_STATUSES = {"invalid_json": 400, "empty_body": 422}
 _JSON = (b"content-type", b"application/json")
 _encode = msgspec.json.Encoder().encode
@@ -50,6 +51,8 @@ async def _ingest(service: Service, credential: Credential, path: str, body: byt
         raise forbidden(Need.INGEST)
     if body.startswith(GZIP_MAGIC):
         body = gunzip(body, MAX_BODY_BYTES)
+    if len(body) > _LARGE_BODY_BYTES:
+        await service.writer.wait_for_turn()
     try:
         rows = ENDPOINTS[path](body)
     except UnreadableBody as error:

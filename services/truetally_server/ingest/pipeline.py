@@ -2,9 +2,9 @@
 
 from truetally_core.rows import Rejection, Row
 from truetally_server.auth.credentials import Credential
+from truetally_server.ingest.flush import StaleTeam
 from truetally_server.ingest.records import UnknownMembers, book_batch
 from truetally_server.ingest.report import Report, report_of
-from truetally_server.ingest.writer import StaleTeam
 from truetally_server.service import Service
 
 

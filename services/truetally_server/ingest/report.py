@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from truetally_server.ingest.flush import Repeats
 from truetally_server.ingest.records import Batch
-from truetally_server.ingest.writer import Repeats
 
 _CONFLICT = "differs from the row already stored under this request_id; the first stands"
 

@@ -2,37 +2,32 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-import asyncpg
 import msgspec
 
-from truetally_server.db.pool import Connection, Database
+from truetally_server.db.pool import OUTAGES, Connection, Database
 from truetally_server.errors import Unavailable
-from truetally_server.ingest.records import Batch, Record, differing_field
-from truetally_server.ingest.store import find_stored, store
+from truetally_server.ingest.flush import Flusher, Repeats
+from truetally_server.ingest.records import Batch
 from truetally_server.logs import log
 from truetally_server.metrics.process import FLUSH_ROWS
 
-MAX_FLUSHES = 3
+MAX_FLUSHES = 4
 MAX_FLUSH_ROWS = 10_000
 # A request with this many rows is worth a commit of its own; smaller ones never wait behind it.
 BULK_ROWS = 100
+MAX_BULK_FLUSHES = 2
 # A commit of small requests that takes this long is waiting on a lock: the others go round it.
 STALLED_SECONDS = 0.05
-# Repeats come in runs, so after meeting one, this many flushes look for them before writing.
-WARY_FLUSHES = 8
-
-# For each record whose id was taken, by position: the field that differs, or None for a duplicate.
-Repeats = dict[int, str | None]
-
-
-class StaleTeam(Exception):
-    """The team changed after the rows were booked. Nothing was stored; book them again."""
+# After an outage fails a flush, requests that have waited this long are failed with it.
+OUTAGE_PATIENCE_SECONDS = 1
 
 
 class _Request(msgspec.Struct, gc=False):
     batch: Batch
+    team_id: int
+    rows: int
     done: asyncio.Future[Repeats]
     queued_at: float
 
@@ -46,178 +41,151 @@ class Writer:
         sharded: bool = False,
     ) -> None:
         self._database = database
-        # A flush over several shards pays for a two-phase commit, and can deadlock across nodes.
-        self._sharded = sharded
         self._capacity_rows = capacity_rows
         self._clock = clock
+        # A flush over several shards pays for a two-phase commit, and can deadlock across nodes.
+        self._sharded = sharded
+        self._flusher = Flusher()
+        self._loop = asyncio.get_running_loop()
         self._waiting: list[_Request] = []
-        self._flushes: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         self._busy_teams: set[int] = set()
+        self._flushes = self._bulk_flushes = 0
         self._small_flush_due = 0.0
-        self._bulk_flushes = 0
-        self._wary_flushes = 0
         self._dispatch_planned = False
+        self._turnstile = asyncio.Lock()
         self.queued_rows = 0
 
-    def check_room(self, rows: int = 1) -> None:
+    async def wait_for_turn(self) -> None:
+        """Lets one large body through in each turn of the event loop.
+
+        Otherwise all would be decoded before the first went to Postgres, which would sit idle.
+        """
+        async with self._turnstile:
+            await asyncio.sleep(0)
+
+    def check_room(self, rows: int) -> None:
         """Bulk requests leave a quarter of the queue to small ones, which are rarely resent."""
         room = self._capacity_rows * 3 // 4 if rows >= BULK_ROWS else self._capacity_rows
         if self.queued_rows and self.queued_rows + rows > room:
-            raise Unavailable(
-                "queue_full", "Rows arrive faster than they can be stored. Try again."
-            )
+            detail = "Rows arrive faster than they can be stored. Try again."
+            raise Unavailable("queue_full", detail)
 
     def submit(self, batch: Batch) -> asyncio.Future[Repeats]:
         """Resolves once the batch's new rows are committed."""
         rows = len(batch.records)
         self.check_room(rows)
         self.queued_rows += rows
-        loop = asyncio.get_running_loop()
-        request = _Request(batch, loop.create_future(), time.monotonic())
+        request = _Request(batch, batch.team.id, rows, self._loop.create_future(), time.monotonic())
         self._waiting.append(request)
         if rows >= BULK_ROWS:
             self._dispatch()
         elif not self._dispatch_planned and request.queued_at >= self._small_flush_due:
             # Requests that arrived in this same turn of the loop get to join in.
             self._dispatch_planned = True
-            loop.call_soon(self._dispatch)
+            self._loop.call_soon(self._dispatch)
         return request.done
 
     async def drain(self) -> None:
-        while self._flushes:
-            await asyncio.wait(self._flushes)
+        while self._tasks:
+            await asyncio.wait(self._tasks)
 
     def _dispatch(self) -> None:
         self._dispatch_planned = False
         now = time.monotonic()
-        while self._waiting and len(self._flushes) < MAX_FLUSHES:
-            small_may_go = now >= self._small_flush_due
-            group, is_bulk = self._take_group(small_may_go, self._bulk_flushes < MAX_FLUSHES - 1)
+        while self._waiting and self._flushes < MAX_FLUSHES:
+            group = self._take_group(small_may_go=now >= self._small_flush_due)
             if not group:
                 return
-            due = 0.0
-            if is_bulk:
+            self._flushes += 1
+            stalls_at = now + STALLED_SECONDS
+            if group[0].rows >= BULK_ROWS:
                 self._bulk_flushes += 1
             elif not self._sharded:
-                due = self._small_flush_due = now + STALLED_SECONDS
-            self._busy_teams.update(request.batch.team.id for request in group)
-            self._flushes.add(asyncio.create_task(self._flush(group, is_bulk, due)))
+                self._small_flush_due = stalls_at
+            self._busy_teams.update([request.team_id for request in group])
+            task = self._loop.create_task(self._flush(group, stalls_at))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
 
-    def _take_group(self, small_may_go: bool, bulk_may_go: bool) -> tuple[list[_Request], bool]:
+    def _take_group(self, small_may_go: bool) -> list[_Request]:
         """The oldest request that may go, and those that can go with it.
 
         A team already in a flush waits here, since in Postgres it would hold up its whole group.
         """
         group: list[_Request] = []
         left: list[_Request] = []
-        rows, is_bulk = 0, False
+        rows, is_of_one_team = 0, False
         for request in self._waiting:
-            size = len(request.batch.records)
-            team_id = request.batch.team.id
-            if team_id in self._busy_teams:
+            is_bulk = request.rows >= BULK_ROWS
+            if request.team_id in self._busy_teams:
                 goes = False
             elif not group:
-                is_bulk = size >= BULK_ROWS
-                goes = bulk_may_go if is_bulk else small_may_go
-            elif is_bulk:
-                goes = team_id == group[0].batch.team.id and rows + size <= MAX_FLUSH_ROWS
+                goes = self._bulk_flushes < MAX_BULK_FLUSHES if is_bulk else small_may_go
+                is_of_one_team = is_bulk or self._sharded
             else:
-                goes = size < BULK_ROWS and rows + size <= MAX_FLUSH_ROWS
-                if self._sharded and team_id != group[0].batch.team.id:
-                    goes = False
+                fits = request.team_id == group[0].team_id if is_of_one_team else not is_bulk
+                goes = fits and rows + request.rows <= MAX_FLUSH_ROWS
             if goes:
-                rows += size
+                rows += request.rows
             (group if goes else left).append(request)
         self._waiting = left
-        return group, is_bulk
+        return group
 
-    async def _flush(self, group: list[_Request], is_bulk: bool, due: float) -> None:
-        rows = sum(len(request.batch.records) for request in group)
-        try:
-            await self._settle(group)
-        finally:
-            self.queued_rows -= rows
-            self._busy_teams.difference_update(request.batch.team.id for request in group)
-            self._bulk_flushes -= is_bulk
-            if self._small_flush_due == due:
-                self._small_flush_due = 0.0
-            self._flushes.discard(asyncio.current_task())
-            self._dispatch()
-        FLUSH_ROWS.observe(rows)
-
-    async def _settle(self, group: list[_Request]) -> None:
-        """Gives every request of the group its answer."""
+    async def _flush(self, group: list[_Request], stalls_at: float) -> None:
+        outcomes = None
         try:
             async with self._database.connection() as connection:
-                await self._write(connection, group)
-        except Unavailable:
-            # Whoever has waited through this failure would only wait through the next one too.
-            patience_ends = time.monotonic() - 1
-            expired = [r for r in self._waiting if r.queued_at < patience_ends]
-            self._waiting = self._waiting[len(expired) :]
-            self.queued_rows -= sum(len(request.batch.records) for request in expired)
-            _fail([*group, *expired])
-        except Exception:
-            if len(group) == 1:
-                log.exception("could not store rows", extra={"team": group[0].batch.team.name})
-                _fail(group)
-            else:
-                # One request's failure must not be its neighbours'.
-                for request in group:
-                    await self._settle([request])
+                outcomes = await self._commit(connection, [request.batch for request in group])
+                self._finish(group, stalls_at, outcomes)
+        except Exception as error:
+            if not isinstance(error, Unavailable):
+                log.exception("could not reach the database")
+            if outcomes is None:
+                self._fail_the_long_waiting()
+                self._finish(group, stalls_at, [Unavailable() for _ in group])
 
-    async def _write(self, connection: Connection, group: list[_Request]) -> None:
-        batches = [request.batch for request in group]
-        everything = [record for batch in batches for record in batch.records]
-        versions: dict[int, int] = {}
-        for batch in batches:
-            team = batch.team
-            versions[team.id] = min(team.version, versions.get(team.id, team.version))
-        watches = set().union(*[batch.watches for batch in batches])
-        while True:
-            new, repeats = everything, dict[int, Repeats]()
-            if self._wary_flushes:
-                new, repeats = _sift(batches, await find_stored(connection, everything))
-                self._wary_flushes = WARY_FLUSHES if repeats else max(0, self._wary_flushes - 1)
-            try:
-                written = (
-                    await store(connection, new, versions, watches, self._clock()) if new else ()
-                )
-                break
-            except asyncpg.UniqueViolationError:
-                # The unique key is the only judge of repeats; looking first just spares this retry.
-                self._wary_flushes = WARY_FLUSHES
-        stale = (
-            {record[0] for record in new}.difference(written)
-            if len(written) < len(versions)
-            else ()
-        )
-        for number, request in enumerate(group):
+    async def _commit(
+        self, connection: Connection, batches: list[Batch]
+    ) -> list[Repeats | Exception]:
+        try:
+            return await self._flusher.flush(connection, batches, self._clock())
+        except OUTAGES:
+            raise
+        except Exception:
+            if len(batches) == 1:
+                log.exception("could not store rows", extra={"team": batches[0].team.name})
+                return [Unavailable()]
+            # One request's failure must not be its neighbours'.
+            return [(await self._commit(connection, [batch]))[0] for batch in batches]
+
+    def _finish(
+        self, group: list[_Request], stalls_at: float, outcomes: Sequence[Repeats | Exception]
+    ) -> None:
+        self._busy_teams.difference_update([request.team_id for request in group])
+        self._flushes -= 1
+        self._bulk_flushes -= group[0].rows >= BULK_ROWS
+        if self._small_flush_due == stalls_at:
+            self._small_flush_due = 0.0
+        # The next group goes first, so that Postgres works while these are being answered.
+        self._dispatch()
+        FLUSH_ROWS.observe(self._answer(group, outcomes))
+
+    def _fail_the_long_waiting(self) -> None:
+        since = time.monotonic() - OUTAGE_PATIENCE_SECONDS
+        failed = [request for request in self._waiting if request.queued_at < since]
+        del self._waiting[: len(failed)]
+        self._answer(failed, [Unavailable() for _ in failed])
+
+    def _answer(self, requests: list[_Request], outcomes: Sequence[Repeats | Exception]) -> int:
+        rows = 0
+        for request, outcome in zip(requests, outcomes, strict=True):
+            rows += request.rows
             if request.done.done():
                 continue
-            if request.batch.team.id in stale:
-                request.done.set_exception(StaleTeam())
+            if isinstance(outcome, Exception):
+                request.done.set_exception(outcome)
             else:
-                request.done.set_result(repeats.get(number, {}))
-
-
-def _sift(
-    batches: list[Batch], known: dict[tuple[int, str], Record]
-) -> tuple[list[Record], dict[int, Repeats]]:
-    """The records to store, and each batch's repeats, of stored rows or of one another."""
-    new: list[Record] = []
-    repeats: dict[int, Repeats] = {}
-    for number, batch in enumerate(batches):
-        for position, record in enumerate(batch.records):
-            first = known.setdefault(record[:2], record)
-            if first is record:
-                new.append(record)
-            else:
-                repeats.setdefault(number, {})[position] = differing_field(record, first)
-    return new, repeats
-
-
-def _fail(requests: list[_Request]) -> None:
-    for request in requests:
-        if not request.done.done():
-            request.done.set_exception(Unavailable())
+                request.done.set_result(outcome)
+        self.queued_rows -= rows
+        return rows

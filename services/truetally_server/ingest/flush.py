@@ -1,0 +1,67 @@
+"""Commit a group of batches, telling new rows from duplicates and conflicts."""
+
+from collections.abc import Sequence
+
+import asyncpg
+
+from truetally_server.db.pool import Connection
+from truetally_server.ingest.records import Batch, Record, differing_field
+from truetally_server.ingest.store import find_stored, store
+
+# Repeats come in runs, so after meeting one, this many flushes look for them before writing.
+WARY_FLUSHES = 8
+
+# For each record whose id was taken, by position: the field that differs, or None for a duplicate.
+Repeats = dict[int, str | None]
+
+
+class StaleTeam(Exception):
+    """The team changed after the rows were booked. Nothing was stored; book them again."""
+
+
+class Flusher:
+    def __init__(self) -> None:
+        self._wary_flushes = 0
+
+    async def flush(
+        self, connection: Connection, batches: Sequence[Batch], now: float
+    ) -> list[Repeats | Exception]:
+        """Each batch's outcome, once its new rows are committed."""
+        records = [record for batch in batches for record in batch.records]
+        versions: dict[int, int] = {}
+        for batch in batches:
+            team = batch.team
+            versions[team.id] = min(team.version, versions.get(team.id, team.version))
+        watches = set().union(*[batch.watches for batch in batches])
+        while True:
+            new, repeats = records, dict[int, Repeats]()
+            if self._wary_flushes:
+                new, repeats = _sift(batches, await find_stored(connection, records))
+                self._wary_flushes = WARY_FLUSHES if repeats else max(0, self._wary_flushes - 1)
+            try:
+                written = await store(connection, new, versions, watches, now) if new else set()
+                break
+            except asyncpg.UniqueViolationError:
+                # The unique key is the only judge of repeats; looking first just spares this retry.
+                self._wary_flushes = WARY_FLUSHES
+        stale = {record[0] for record in new} - written if len(written) < len(versions) else ()
+        return [
+            StaleTeam() if batch.team.id in stale else repeats.get(number, {})
+            for number, batch in enumerate(batches)
+        ]
+
+
+def _sift(
+    batches: Sequence[Batch], known: dict[tuple[int, str], Record]
+) -> tuple[list[Record], dict[int, Repeats]]:
+    """The records to store, and each batch's repeats, of stored rows or of one another."""
+    new: list[Record] = []
+    repeats: dict[int, Repeats] = {}
+    for number, batch in enumerate(batches):
+        for position, record in enumerate(batch.records):
+            first = known.setdefault(record[:2], record)
+            if first is record:
+                new.append(record)
+            else:
+                repeats.setdefault(number, {})[position] = differing_field(record, first)
+    return new, repeats
