@@ -2,7 +2,9 @@
 
 import asyncio
 import logging.config
+import multiprocessing
 import os
+import resource
 import signal
 import socket
 import threading
@@ -11,6 +13,7 @@ from contextlib import suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPException
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import uvicorn
 from redis.asyncio.connection import parse_url
@@ -20,6 +23,7 @@ from uvicorn.supervisors import Multiprocess
 from truetally_server.db.preflight import prepare_database
 from truetally_server.errors import StartupError
 from truetally_server.logs import LOGGING, log
+from truetally_server.receipts.keys import configured_key
 from truetally_server.settings import Settings
 
 DRAIN_SECONDS = 25
@@ -32,6 +36,8 @@ def run(
 ) -> None:
     """Returns once SIGTERM or SIGINT has drained the service."""
     logging.config.dictConfig(LOGGING)
+    _allow_more_files()
+    configured_key(settings)
     with _listen(host, port) as listener:
         asyncio.run(prepare_database(settings))
         _check_redis_url(settings.redis_url)
@@ -40,7 +46,7 @@ def run(
             factory=True,
             workers=workers,
             loop="uvloop",
-            http="httptools",
+            http=partial(_create_protocol, settings.request_timeout_seconds),  # type: ignore[arg-type]
             ws="none",
             lifespan="on",
             log_config=LOGGING,
@@ -83,7 +89,29 @@ def _create_app(settings: Settings) -> ASGIApp:
     # Imported here so that a supervising process stays small.
     from truetally_server.app import create_app
 
+    if multiprocessing.parent_process():
+        threading.Thread(target=_stop_with_supervisor, daemon=True).start()
     return create_app(settings)
+
+
+def _create_protocol(timeout_seconds: float, **options: Any) -> asyncio.Protocol:
+    from truetally_server.web.protocol import GuardedProtocol
+
+    return GuardedProtocol(timeout_seconds=timeout_seconds, **options)
+
+
+def _stop_with_supervisor() -> None:
+    """An orphan would keep the port from the server that replaces this one."""
+    if supervisor := multiprocessing.parent_process():
+        supervisor.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _allow_more_files() -> None:
+    """The usual soft limit of 1,024 is below a worker's limit on connections."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 4096)), hard))
 
 
 def _check_redis_url(url: str | None) -> None:

@@ -40,7 +40,9 @@ async def running(service: Service, jobs: Iterable[Job]) -> AsyncIterator[None]:
 
 async def _repeat(service: Service, job: Job) -> None:
     name = job.run.__name__
-    while True:
+    task = asyncio.current_task()
+    # An outage met while unwinding takes the place of the cancellation.
+    while task and not task.cancelling():
         try:
             if job.in_every_worker or await service.database.fetchval(
                 _CLAIM, name, job.every_seconds
@@ -51,4 +53,4 @@ async def _repeat(service: Service, job: Job) -> None:
         except Exception:
             DEGRADED.labels("jobs").inc()
             log.exception("a job failed", extra={"job": name})
-        await asyncio.sleep(min(job.every_seconds, 60))
+        await asyncio.sleep(0 if task.cancelling() else min(job.every_seconds, 60))

@@ -1,5 +1,6 @@
 """Keys and tokens, looked up by digest and cached for as long as revocations are heard of."""
 
+import asyncio
 import hashlib
 import time
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Literal
 
 from truetally_server.coalesce import Coalescer
 from truetally_server.db.pool import Database
-from truetally_server.errors import Problem
+from truetally_server.errors import Problem, Unavailable
 from truetally_server.settings import Settings
 
 Scope = Literal["ingest", "read", "admin", "operator", "metrics"]
@@ -58,6 +59,9 @@ class KeyRing:
         self._tokens = {digest_of(token.strip().encode()): who for token, who in tokens if token}
         self._cache: dict[bytes | None, Credential] = {}
         self._used: set[str] = set()
+        self._stamping: asyncio.Task[None] | None = None
+        # Keys forgotten since the lookup in flight began, which may still find them alive.
+        self._forgotten: set[bytes] | None = None
         self._synced_at = time.monotonic()
         # However many wrong keys arrive, they cost the database one query at a time.
         self._look_up = Coalescer(self._fetch)
@@ -83,6 +87,8 @@ class KeyRing:
 
     def forget(self, digest: bytes) -> None:
         self._cache.pop(digest, None)
+        if self._forgotten is not None:
+            self._forgotten.add(digest)
 
     async def sync(self) -> None:
         """Hear of revocations, and record which keys were used."""
@@ -92,12 +98,23 @@ class KeyRing:
         if asked_at - self._synced_at > REVOCATION_WINDOW_SECONDS / 2:
             self._cache.clear()
         self._synced_at = asked_at
-        if self._used:
-            used, self._used = self._used, set()
+        # Aside, since a slow write must not delay the next news.
+        if self._used and (self._stamping is None or self._stamping.done()):
+            self._stamping = asyncio.create_task(self._stamp())
+
+    async def _stamp(self) -> None:
+        used, self._used = self._used, set()
+        try:
             await self._database.fetch(_STAMP, list(used))
+        except Unavailable:
+            self._used |= used
 
     async def _fetch(self, digests: list[bytes]) -> dict[bytes | None, Credential]:
-        records = await self._database.fetch(_FIND, list(set(digests)))
+        forgotten = self._forgotten = set()
+        try:
+            records = await self._database.fetch(_FIND, list(set(digests)))
+        finally:
+            self._forgotten = None
         due = time.monotonic() + LAST_USE_PRECISION_SECONDS
         found = {
             digest: Credential(key_id, frozenset(scopes), team_id, team, member, due)
@@ -105,6 +122,6 @@ class KeyRing:
         }
         if len(self._cache) > MAX_CACHED_KEYS:
             self._cache.clear()
-        self._cache |= found
+        self._cache |= {digest: found[digest] for digest in found.keys() - forgotten}
         self._used.update(credential.id for credential in found.values())
         return found

@@ -55,9 +55,13 @@ async def take_lock(connection: Connection, lock: Lock) -> None:
 
 
 class Database:
-    def __init__(self, pool: "asyncpg.Pool[asyncpg.Record]", timeout_seconds: float) -> None:
-        self._pool = pool
-        self._timeout_seconds = timeout_seconds
+    def __init__(self, settings: Settings, size: int, planner: Mapping[str, str]) -> None:
+        self._settings = settings
+        self._size = size
+        self._planner = planner
+        self._pool: asyncpg.Pool[asyncpg.Record] | None = None
+        self._opening = asyncio.Lock()
+        self._timeout_seconds = settings.database_timeout_seconds
         self._quiet_until = 0.0
 
     @classmethod
@@ -65,30 +69,42 @@ class Database:
     async def open(
         cls, settings: Settings, size: int, planner: Mapping[str, str] | None = None
     ) -> AsyncIterator[Self]:
-        direct = not await _is_pooled(settings)
-        prepare = direct if settings.prepared_statements is None else settings.prepared_statements
-        pool = await asyncpg.create_pool(
-            settings.database_url,
-            min_size=0,
-            max_size=size,
-            init=_decode_json,
-            reset=_keep_session,
-            statement_cache_size=200 if prepare else 0,
-            max_cacheable_statement_size=0,
-            max_cached_statement_lifetime=60,
-            server_settings={"application_name": "truetally"}
-            | ({**_SESSION, **(planner or {})} if direct else {}),
-        )
+        """Connects on first use, so that a worker can start during an outage."""
+        database = cls(settings, size, planner or {})
         try:
-            yield cls(pool, settings.database_timeout_seconds)
+            yield database
         finally:
-            pool.terminate()
+            if database._pool:
+                database._pool.terminate()
+
+    async def _open_pool(self, timeout_seconds: float) -> "asyncpg.Pool[asyncpg.Record]":
+        async with asyncio.timeout(timeout_seconds), self._opening:
+            if self._pool is None:
+                direct = not await _is_pooled(self._settings)
+                asked = self._settings.prepared_statements
+                self._pool = await asyncpg.create_pool(
+                    self._settings.database_url,
+                    min_size=0,
+                    max_size=self._size,
+                    init=_decode_json,
+                    reset=_keep_session,
+                    statement_cache_size=200 if (direct if asked is None else asked) else 0,
+                    max_cacheable_statement_size=0,
+                    max_cached_statement_lifetime=60,
+                    server_settings={"application_name": "truetally"}
+                    | ({**_SESSION, **self._planner} if direct else {}),
+                )
+            return self._pool
 
     @asynccontextmanager
     async def connection(self, timeout_seconds: float | None = None) -> AsyncIterator[Connection]:
         """The deadline covers the whole block."""
+        wait_seconds = min(timeout_seconds or self._timeout_seconds, self._timeout_seconds)
         try:
-            connection = await self._pool.acquire(timeout=self._timeout_seconds)
+            pool = self._pool or await self._open_pool(wait_seconds)
+            # The pool's own timeout would cost two turns of the event loop on every call.
+            async with asyncio.timeout(wait_seconds):
+                connection = await pool.acquire()
             # Dropping the socket ends any wait. A cancel request would hang on a frozen server.
             deadline = asyncio.get_running_loop().call_later(
                 timeout_seconds or self._timeout_seconds, _drop, connection
@@ -97,10 +113,10 @@ class Database:
                 yield connection
             finally:
                 try:
-                    await self._pool.release(connection, timeout=self._timeout_seconds)
+                    await pool.release(connection, timeout=self._timeout_seconds)
                 finally:
                     deadline.cancel()
-        except asyncpg.DataError:
+        except (asyncpg.DataError, asyncpg.ClientConfigurationError):
             raise
         except OUTAGES as error:
             if time.monotonic() > self._quiet_until:
@@ -131,13 +147,14 @@ def _drop(connection: Connection) -> None:
 
 async def _is_pooled(settings: Settings) -> bool:
     """A pooler makes up the process id that it gives to clients."""
-    async with asyncio.timeout(settings.database_timeout_seconds):
-        connection = await asyncpg.connect(settings.database_url, statement_cache_size=0)
-        try:
-            backend: int = await connection.fetchval("SELECT pg_backend_pid()")
-            return backend != connection.get_server_pid()
-        finally:
-            await connection.close()
+    connection = await asyncpg.connect(settings.database_url, statement_cache_size=0)
+    try:
+        backend: int = await connection.fetchval("SELECT pg_backend_pid()")
+        is_pooled = backend != connection.get_server_pid()
+        await connection.close()
+        return is_pooled
+    finally:
+        connection.terminate()
 
 
 async def _decode_json(connection: "asyncpg.Connection[asyncpg.Record]") -> None:

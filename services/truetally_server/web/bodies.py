@@ -1,15 +1,19 @@
-"""Read request bodies within limits of size, time and total memory."""
+"""Read request bodies within limits of size and total memory."""
 
-import asyncio
-import gzip
-import io
 import zlib
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
 
 from starlette.types import Message, Receive
 
-from truetally_server.errors import Problem, Unavailable
+from truetally_core.bodies import MAX_ROWS
+from truetally_server.errors import Problem
+from truetally_server.web.budget import Budget, overloaded
 
 GZIP_MAGIC = b"\x1f\x8b"
+# The limit on connections is all that bounds bodies this small, so no flood can shut them out.
+SMALL_BODY_BYTES = 16 * 1024
+_GZIP_STEP_BYTES = 1024
 
 
 class SenderGone(Exception):
@@ -17,53 +21,74 @@ class SenderGone(Exception):
 
 
 class BodyReader:
-    """All the bodies that it is part-way through share one budget of bytes."""
+    """A body counts against one budget from its arrival until it is answered."""
 
-    def __init__(self, budget_bytes: int, timeout_seconds: float) -> None:
-        self._free_bytes = budget_bytes
-        self._timeout_seconds = timeout_seconds
+    def __init__(self, budget_bytes: int) -> None:
+        self._budget = Budget(budget_bytes)
 
-    async def read(self, receive: Receive, limit_bytes: int) -> bytes:
-        message = await receive()
-        if message["type"] == "http.request" and not message.get("more_body"):
-            body: bytes = message["body"]
-            if len(body) <= limit_bytes:
-                return body
+    @asynccontextmanager
+    async def read(
+        self, message: Message, receive: Receive, team_id: int, limit_bytes: int
+    ) -> AsyncIterator[bytes]:
+        """`message` is the first that `receive` gave."""
+        body, charged_bytes = bytearray(), 0
         try:
-            async with asyncio.timeout(self._timeout_seconds):
-                return await self._read_rest(message, receive, limit_bytes)
-        except TimeoutError:
-            detail = f"The body took over {self._timeout_seconds:g} seconds to arrive."
-            raise Problem(408, "request_timeout", detail) from None
-
-    async def _read_rest(self, message: Message, receive: Receive, limit_bytes: int) -> bytes:
-        body = bytearray()
-        try:
-            while message["type"] == "http.request":
-                body += message["body"]
-                self._free_bytes -= len(message["body"])
+            while True:
+                if message["type"] != "http.request":
+                    raise SenderGone
+                body += message.pop("body", b"")
                 if len(body) > limit_bytes:
                     raise too_large(limit_bytes)
+                if len(body) > SMALL_BODY_BYTES:
+                    if not self._budget.take(team_id, len(body) - charged_bytes):
+                        raise overloaded()
+                    charged_bytes = len(body)
                 if not message.get("more_body"):
-                    return bytes(body)
-                if self._free_bytes < 0:
-                    raise Unavailable("overloaded", "Too many uploads are under way. Try again.")
+                    break
                 message = await receive()
-            raise SenderGone
+            whole = bytes(body)
+            body.clear()
+            yield whole
         finally:
-            self._free_bytes += len(body)
+            body.clear()
+            if charged_bytes:
+                self._budget.give_back(team_id, charged_bytes)
 
 
 def gunzip(body: bytes, limit_bytes: int) -> bytes:
-    try:
-        plain = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit_bytes + 1)
-    except (OSError, EOFError, zlib.error):
-        raise Problem(400, "invalid_gzip", "The gzipped body is damaged or cut short.") from None
-    if len(plain) > limit_bytes:
-        raise too_large(limit_bytes)
-    return plain
+    return b"".join(_inflate(body, limit_bytes))
+
+
+def plain_size_bytes(body: bytes, limit_bytes: int) -> int:
+    """The size after decompression, found without holding it. 0 where `gunzip` will refuse."""
+    if not body.startswith(GZIP_MAGIC):
+        return len(body)
+    with suppress(Problem):
+        return sum(map(len, _inflate(body, limit_bytes)))
+    return 0
+
+
+def _inflate(body: bytes, limit_bytes: int) -> Iterator[bytes]:
+    """The gzip module takes seconds over megabytes of padding or of empty members."""
+    inflater, members, size_bytes = zlib.decompressobj(wbits=31), 1, 0
+    with suppress(zlib.error):
+        for start in range(0, len(body), _GZIP_STEP_BYTES):
+            rest = body[start : start + _GZIP_STEP_BYTES]
+            while rest := rest.lstrip(b"\0") if inflater.eof else rest:
+                if inflater.eof:
+                    inflater, members = zlib.decompressobj(wbits=31), members + 1
+                piece = [inflater.decompress(rest)]
+                size_bytes += len(piece[0])
+                # Popped, so that the traceback of a refusal holds none of it.
+                yield piece.pop()
+                if size_bytes > limit_bytes or members > MAX_ROWS:
+                    raise too_large(limit_bytes)
+                rest = inflater.unused_data
+        if inflater.eof:
+            return
+    raise Problem(400, "invalid_gzip", "The gzipped body is damaged or cut short.")
 
 
 def too_large(limit_bytes: int) -> Problem:
-    detail = f"The body is over {limit_bytes // 2**20} MiB, counted after decompression."
-    return Problem(413, "body_too_large", detail)
+    limit = f"{limit_bytes // 2**20} MiB" if limit_bytes >= 2**20 else f"{limit_bytes // 1024} KiB"
+    return Problem(413, "body_too_large", f"The body is over {limit}, counted after decompression.")

@@ -4,19 +4,33 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from truetally_core.bodies import MAX_BODY_BYTES
-from truetally_server.auth.credentials import digest_of
+from truetally_core.bodies import MAX_BODY_BYTES, MAX_ROWS
+from truetally_server.auth.credentials import Credential, digest_of
 from truetally_server.errors import Problem
 from truetally_server.ingest.endpoint import ENDPOINTS, answer_ingest
 from truetally_server.metrics.process import observe_request
 from truetally_server.service import Service
 from truetally_server.settings import Settings
-from truetally_server.web.bodies import BodyReader, SenderGone
+from truetally_server.web.bodies import (
+    GZIP_MAGIC,
+    SMALL_BODY_BYTES,
+    BodyReader,
+    SenderGone,
+    plain_size_bytes,
+    too_large,
+)
+from truetally_server.web.budget import Budget, overloaded
 from truetally_server.web.problem_documents import problem_response
 
 MAX_ADMIN_BODY_BYTES = 2 * 2**20
 # What proxies log for a sender that left before its request was complete.
 CLIENT_CLOSED = 499
+# A body of a row or a few skips the budgets.
+_FEW_ROWS_BYTES = 2048
+# Roughly what a row takes once decoded, however short its text was.
+_ROW_BYTES = 400
+# uvicorn stops reading a body that nobody takes once it holds about this much.
+_UNREAD_BYTES = 320 * 1024
 
 
 class Gate:
@@ -24,9 +38,10 @@ class Gate:
 
     def __init__(self, api: ASGIApp, settings: Settings) -> None:
         self._api = api
-        # Senders whose key is not known yet have a budget of their own to exhaust.
-        self._known_senders = BodyReader(5 * MAX_BODY_BYTES, settings.request_timeout_seconds)
-        self._strangers = BodyReader(3 * MAX_BODY_BYTES, settings.request_timeout_seconds)
+        self._bodies = BodyReader(3 * MAX_BODY_BYTES)
+        self._decoded = Budget(6 * MAX_BODY_BYTES)
+        self._unidentified = Budget(6 * MAX_BODY_BYTES)
+        self._patience_seconds = settings.database_timeout_seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -39,16 +54,25 @@ class Gate:
         try:
             if is_ingest:
                 digest = _key_digest(scope)
-                credential = self.service.keys.cached(digest)
-                reader = self._known_senders if credential else self._strangers
-                # Nothing may be awaited before this: once a sender hangs up, its body is gone.
-                body = await reader.read(receive, MAX_BODY_BYTES)
-                credential = credential or await self.service.keys.find(digest)
-                status = await answer_ingest(self.service, credential, path, body, send)
+                credential = self.service.keys.cached(digest) or await self._identify(scope, digest)
+                message = await receive()
+                body = message.get("body")
+                if (
+                    body
+                    and len(body) <= _FEW_ROWS_BYTES
+                    and not message.get("more_body")
+                    and body[:2] != GZIP_MAGIC
+                ):
+                    status = await answer_ingest(self.service, credential, path, body, send)
+                else:
+                    del body
+                    status = await self._ingest_batch(scope, credential, message, receive, send)
             else:
                 status = await self._call_api(scope, receive, send)
         except Problem as problem:
             status = problem.status
+            # Its frames hold the body, often in a cycle that would wait for the garbage collector.
+            problem.__traceback__ = problem.__context__ = problem.__cause__ = None
             await problem_response(problem)(scope, receive, send)
         except SenderGone:
             status = CLIENT_CLOSED
@@ -56,8 +80,42 @@ class Gate:
             route = path if is_ingest else getattr(scope.get("route"), "path", "unmatched")
             observe_request(route, status, time.perf_counter() - started)
 
+    async def _identify(self, scope: Scope, digest: bytes | None) -> Credential:
+        """Before the body is read, so a wrong key costs no upload."""
+        unread_bytes = min(_declared_bytes(scope), _UNREAD_BYTES)
+        if unread_bytes <= SMALL_BODY_BYTES:
+            return await self.service.keys.find(digest)
+        if not self._unidentified.take(0, unread_bytes):
+            raise overloaded()
+        try:
+            return await self.service.keys.find(digest)
+        finally:
+            self._unidentified.give_back(0, unread_bytes)
+
+    async def _ingest_batch(
+        self, scope: Scope, credential: Credential, first: Message, receive: Receive, send: Send
+    ) -> int:
+        if _declared_bytes(scope, chunked_bytes=0) > MAX_BODY_BYTES:
+            raise too_large(MAX_BODY_BYTES)
+        team_id = credential.team_id
+        async with self._bodies.read(first, receive, team_id, MAX_BODY_BYTES) as body:
+            size_bytes = plain_size_bytes(body, MAX_BODY_BYTES)
+            decoded_bytes = 4 * size_bytes + _ROW_BYTES * min(size_bytes // 2, MAX_ROWS)
+            if size_bytes <= _FEW_ROWS_BYTES:
+                return await answer_ingest(self.service, credential, scope["path"], body, send)
+            async with self._decoded.room(team_id, decoded_bytes, self._patience_seconds):
+                return await answer_ingest(self.service, credential, scope["path"], body, send)
+
     async def _call_api(self, scope: Scope, receive: Receive, send: Send) -> int:
-        body: bytes | None = await self._strangers.read(receive, MAX_ADMIN_BODY_BYTES)
+        team_id, limit_bytes = 0, SMALL_BODY_BYTES
+        # Only the API takes a large body, and only from a known key.
+        if scope["path"].startswith("/v1/") and _declared_bytes(scope) > SMALL_BODY_BYTES:
+            credential = await self._identify(scope, _key_digest(scope))
+            team_id, limit_bytes = credential.team_id, MAX_ADMIN_BODY_BYTES
+        async with self._bodies.read(await receive(), receive, team_id, limit_bytes) as body:
+            return await self._replay(scope, body, receive, send)
+
+    async def _replay(self, scope: Scope, body: bytes | None, receive: Receive, send: Send) -> int:
         status = 500
         if scope["path"].startswith("/v1/") and scope["method"] in ("POST", "PUT"):
             # The API speaks only JSON, so plain `curl -d` works, and so does no body at all.
@@ -79,6 +137,15 @@ class Gate:
 
         await self._api(scope, replay, note_status)
         return status
+
+
+def _declared_bytes(scope: Scope, chunked_bytes: int = MAX_BODY_BYTES) -> int:
+    for name, value in scope["headers"]:
+        if name == b"content-length":
+            return int(value.lstrip(b"0") or 0)
+        if name == b"transfer-encoding":
+            return chunked_bytes
+    return 0
 
 
 def _key_digest(scope: Scope) -> bytes | None:
