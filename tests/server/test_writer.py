@@ -58,6 +58,9 @@ def test_a_failed_commit_claims_no_id_and_spares_its_neighbours(start_server, da
 
 def test_a_full_queue_answers_503_and_sigterm_drains_it(start_server):
     server = start_server(queue_rows=3)
+    # The canary's first row would take one of the places.
+    eventually(lambda: sql(server.database_url, "SELECT FROM canary"))
+    wait_for_queue(server, 0)
     team = server.new_team()
     with ThreadPoolExecutor(3) as pool:
         with holding_the_lock_of(team):
