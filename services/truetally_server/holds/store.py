@@ -44,7 +44,9 @@ Arrivals = tuple[int, dict[str, int]]
 
 async def read_standing(database: Database, team: Team, period: date, ask: Ask) -> Standing:
     meter = team.terms_for(period).meter
-    records = await database.fetch(_STANDING, team.id, period, meter, ask.member, ask.request_id)
+    # No member has an empty name. A null would hide from Citus which shard the join needs.
+    member = ask.member or ""
+    records = await database.fetch(_STANDING, team.id, period, meter, member, ask.request_id)
     if not records:
         raise not_found("team")
     commit, member_id, team_used, member_used, has_row = records[0]

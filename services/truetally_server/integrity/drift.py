@@ -19,8 +19,8 @@ from truetally_server.totals.rollup import (
     DIMENSION_COLUMNS,
     DIMENSIONS,
     FINEST_GRAIN,
-    UNROLLED_ROWS,
     add_to_daily_totals,
+    unrolled_rows,
 )
 from truetally_server.totals.sql import COLUMNS, SUM_ROWS, SUM_TALLIES, add_excluded
 
@@ -64,7 +64,7 @@ _MEMBERS_FROM_DAYS = f"""
 SELECT nullif(member_id, 0) AS member_id, {COLUMNS} FROM daily_totals
 WHERE {_IN_DAYS} AND grain = 'member'
 UNION ALL
-SELECT member_id, {SUM_ROWS} FROM {UNROLLED_ROWS}
+SELECT member_id, {SUM_ROWS} FROM {unrolled_rows("$1")}
 WHERE s.team_id = $1 AND day >= $2 AND day < $3 GROUP BY member_id
 """
 _PERIOD_DRIFT = f"""

@@ -19,7 +19,7 @@ from truetally_server.metrics.series import (
     totals_of,
 )
 from truetally_server.quota.fleet import FLEET
-from truetally_server.totals.rollup import RECENT, RECENT_FIELDS, UNROLLED_ROWS, slot_of
+from truetally_server.totals.rollup import RECENT, RECENT_FIELDS, slot_of, unrolled_rows
 from truetally_server.totals.sql import AGGREGATES
 
 # Ingest shares the event loop, and gets a turn after each of these.
@@ -41,14 +41,14 @@ SELECT {", ".join(f"t.{name}" for name in PERIOD_FIELDS)},
        date_part('epoch', s.last_row_at) AS last_row_seconds
 FROM (SELECT * FROM ({FLEET}) fleet ORDER BY team_id LIMIT $4) f
 JOIN team_state s ON s.team_id = f.team_id
-LEFT JOIN {PERIOD_TOTALS}
+LEFT JOIN {PERIOD_TOTALS} AND t.team_id = s.team_id
 """
 _RECENT = f"""
 SELECT {", ".join(f"sum({name})::bigint" for name in RECENT_FIELDS)}, team_id FROM (
     SELECT team_id, {", ".join(RECENT_FIELDS)} FROM recent_totals WHERE slot >= {slot_of("$1")}
     UNION ALL
     SELECT r.team_id, {", ".join(AGGREGATES[name] for name in RECENT_FIELDS)}
-    FROM {UNROLLED_ROWS} WHERE ts >= {slot_of("$1")} AND s.team_id <= $2 GROUP BY r.team_id
+    FROM {unrolled_rows()} WHERE ts >= {slot_of("$1")} AND s.team_id <= $2 GROUP BY r.team_id
 ) parts WHERE team_id <= $2 GROUP BY team_id
 """
 

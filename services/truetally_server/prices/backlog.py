@@ -9,7 +9,7 @@ from truetally_server.db.pool import Connection
 from truetally_server.service import Service
 from truetally_server.statements.closing import closed_before
 from truetally_server.teams.team import Team
-from truetally_server.totals.rollup import UNROLLED_ROWS
+from truetally_server.totals.rollup import unrolled_rows
 from truetally_server.totals.sql import AGGREGATES
 
 TEAMS_AT_ONCE = 100
@@ -23,7 +23,7 @@ FROM (
         SELECT team_id, day, nullif(model, '') AS model, unpriced_rows FROM daily_totals
         WHERE team_id = ANY($1) AND grain = 'model' AND unpriced_rows > 0
         UNION ALL
-        SELECT r.team_id, day, model, {AGGREGATES["unpriced_rows"]} FROM {UNROLLED_ROWS}
+        SELECT r.team_id, day, model, {AGGREGATES["unpriced_rows"]} FROM {unrolled_rows()}
         WHERE s.team_id = ANY($1) GROUP BY r.team_id, day, model
     ) parts WHERE unpriced_rows > 0 GROUP BY team_id, day, model
 ) cells JOIN team_state USING (team_id)

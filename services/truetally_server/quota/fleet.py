@@ -5,14 +5,14 @@ from truetally_server.db.pool import Connection
 from truetally_server.teams.team import WHOLE_TEAM
 from truetally_server.totals.sql import used_units
 
-# Takes `current_periods` as $1 to $3.
+# Takes `current_periods` as $1 to $3. One unnest of all three would lose their types on Citus.
 FLEET = f"""
 SELECT t.id AS team_id, t.name, c.period, terms.meter,
        {used_units("terms.meter")} AS used_units,
        terms.allowance_units + coalesce(extra.units, 0) AS limit_units
 FROM teams t
-JOIN unnest($1::text[], $2::int[], $3::date[]) AS c (timezone, anchor_day, period)
-     USING (timezone, anchor_day)
+JOIN (SELECT unnest($1::text[]), unnest($2::int[]), unnest($3::date[]))
+     AS c (timezone, anchor_day, period) USING (timezone, anchor_day)
 JOIN (SELECT DISTINCT ON (team_id) team_id, meter, allowance_units FROM team_terms
       ORDER BY team_id DESC, since DESC) terms ON terms.team_id = t.id
 LEFT JOIN (SELECT team_id, period, meter, sum(units) AS units FROM top_ups GROUP BY 1, 2, 3) extra

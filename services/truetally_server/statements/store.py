@@ -41,11 +41,11 @@ WHERE t.team_id = ANY($1) AND t.period BETWEEN c.first_day AND c.last_day
   AND (t.member_id = {WHOLE_TEAM} OR t.period = c.last_day)
 """
 _STATED = "SELECT * FROM stated_amounts WHERE team_id = ANY($1)"
-# The subquery's LIMIT keeps this to one index probe a team, whatever the statistics say.
+# The subquery keeps this to one index probe a team, whatever the statistics say.
 _WITH_ROWS = f"""
-SELECT s.team_id FROM {_CLOSING} JOIN team_state s USING (team_id),
-LATERAL (SELECT 1 FROM usage_rows r WHERE r.team_id = s.team_id
-         AND r.day >= c.first_day AND r.day < c.last_day ORDER BY r.day LIMIT 1) one_row
+SELECT s.team_id FROM {_CLOSING} JOIN team_state s USING (team_id)
+WHERE (SELECT min(day) FROM usage_rows r
+       WHERE r.team_id = s.team_id AND r.day >= c.first_day) < c.last_day
 """
 _ADD = """
 INSERT INTO statements (team_id, number, period, period_end, document)

@@ -21,14 +21,22 @@ RECENT = timedelta(hours=1)
 RECENT_FIELDS = ("measured_rows", "hole_rows", "unanswered_rows", "fail_open_rows")
 TEAMS_AT_ONCE = 500
 
-# The FROM clause for rows `r` past the mark of teams `s`. None is voided or repriced: those
-# changes roll their team up first. OFFSET 0 keeps the plan to one index probe for each day.
-UNROLLED_ROWS = """
-team_state s, generate_series(0, s.unrolled_to - s.unrolled_from) AS nth_day,
-LATERAL (SELECT * FROM usage_rows
-         WHERE team_id = s.team_id AND day = s.unrolled_from + nth_day
-           AND commit_number > s.rolled_commit OFFSET 0) r
-"""
+
+def unrolled_rows(team_id: str = "s.team_id") -> str:
+    """The FROM clause for rows `r` past the mark of teams `s`.
+
+    None is voided or repriced: those changes roll their team up first. OFFSET 0 keeps the plan to
+    one index probe for each day. A query about one team must name it here too, as `team_id`: only
+    then does Citus run all of it on one worker, and so in one snapshot.
+    """
+    return f"""
+    (SELECT team_id, rolled_commit,
+            unrolled_from + generate_series(0, unrolled_to - unrolled_from) AS unrolled_day
+     FROM team_state) s,
+    LATERAL (SELECT * FROM usage_rows
+             WHERE team_id = {team_id} AND day = s.unrolled_day
+               AND commit_number > s.rolled_commit OFFSET 0) r
+    """
 
 
 def slot_of(ts: str) -> str:
@@ -53,12 +61,12 @@ def add_to_daily_totals(cells: str) -> str:
 
 
 _DUE = "SELECT team_id FROM team_state WHERE rolled_commit < last_commit ORDER BY team_id"
-# One statement, so the marks that it returns belong to the very rows that it saw.
+_LAST_COMMITS = "SELECT team_id, last_commit FROM team_state WHERE team_id = ANY($1)"
 _FOLD = f"""
 WITH cells AS MATERIALIZED (
-    SELECT r.team_id, day, {DIMENSION_COLUMNS},
+    SELECT r.team_id, day, {DIMENSION_COLUMNS}, max(commit_number) AS last_commit,
            CASE WHEN ts > $2 THEN {slot_of("ts")} END AS slot, {SUM_ROWS}
-    FROM {UNROLLED_ROWS} WHERE s.team_id = ANY($1)
+    FROM {unrolled_rows()} WHERE s.team_id = ANY($1)
     GROUP BY r.team_id, day, {DIMENSION_COLUMNS}, slot
 ), daily AS (
     {add_to_daily_totals("cells")}
@@ -68,7 +76,7 @@ WITH cells AS MATERIALIZED (
     FROM cells WHERE slot IS NOT NULL GROUP BY team_id, slot
     ON CONFLICT (team_id, slot) DO UPDATE SET {add_excluded(RECENT_FIELDS)}
 )
-SELECT team_id, last_commit FROM team_state WHERE team_id = ANY($1)
+SELECT team_id, max(last_commit) FROM cells GROUP BY team_id
 """
 _MOVE_MARKS = """
 INSERT INTO team_state AS s (team_id, rolled_commit)
@@ -83,8 +91,11 @@ ON CONFLICT (team_id) DO UPDATE SET
 async def roll_up_teams(connection: Connection, team_ids: Collection[int], now: datetime) -> None:
     """The transaction must hold `Lock.ROLLUP`, taken before any team's lock."""
     await connection.execute("SET LOCAL work_mem = '64MB'; SET LOCAL jit = off")
-    marks = await connection.fetch(_FOLD, list(team_ids), now - RECENT)
-    await connection.execute(_MOVE_MARKS, [mark[0] for mark in marks], [mark[1] for mark in marks])
+    # The fold sees every commit made before it, even one with no rows, and perhaps some later ones.
+    marks = dict(map(tuple, await connection.fetch(_LAST_COMMITS, list(team_ids))))
+    for team_id, folded_commit in await connection.fetch(_FOLD, list(team_ids), now - RECENT):
+        marks[team_id] = max(marks[team_id], folded_commit)
+    await connection.execute(_MOVE_MARKS, list(marks), list(marks.values()))
 
 
 async def roll_up(service: Service) -> None:

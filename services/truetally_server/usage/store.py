@@ -6,7 +6,7 @@ from typing import Any
 from truetally_core.periods import Period
 from truetally_core.totals import Tally
 from truetally_server.db.pool import Connection
-from truetally_server.totals.rollup import DIMENSIONS, FINEST_GRAIN, UNROLLED_ROWS
+from truetally_server.totals.rollup import DIMENSIONS, FINEST_GRAIN, unrolled_rows
 from truetally_server.totals.sql import COLUMNS, SUM_ROWS, SUM_TALLIES, tally_of
 
 # The dimension with the fewest values, for questions that name none.
@@ -33,7 +33,7 @@ async def sum_days(
             SELECT {rolled_keys} {COLUMNS} FROM daily_totals
             WHERE team_id = $1 AND grain = '{grain}' AND day >= $2 AND day < $3 {of_member}
             UNION ALL
-            SELECT {keys} {SUM_ROWS} FROM {UNROLLED_ROWS}
+            SELECT {keys} {SUM_ROWS} FROM {unrolled_rows("$1")}
             WHERE s.team_id = $1 AND day >= $2 AND day < $3 {of_member} GROUP BY {keys} ()
         ) parts GROUP BY {keys} ()
         HAVING sum(measured_rows + hole_rows + unanswered_rows + estimated_rows) > 0

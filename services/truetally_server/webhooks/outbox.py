@@ -33,9 +33,12 @@ WHERE e.team_id IN ($1, {OPERATOR}) AND EXISTS (SELECT FROM teams WHERE id = $1 
 _PRUNE_DELIVERIES = "DELETE FROM webhook_deliveries WHERE created_at < $1 AND state <> 'pending'"
 # An event's row is what stops it from firing again, so it stays while its period can take rows.
 _PRUNE_EVENTS = f"""
-DELETE FROM events e USING team_state s
-WHERE s.team_id = e.team_id AND e.dispatched AND s.purged_before >
-    CASE e.type WHEN '{EVENT_TYPE}' THEN (e.data ->> 'period')::date ELSE e.created_at::date END
+WITH spent AS MATERIALIZED (
+    SELECT team_id, key FROM events e JOIN team_state s USING (team_id)
+    WHERE e.dispatched AND s.purged_before >
+        CASE e.type WHEN '{EVENT_TYPE}' THEN (e.data ->> 'period')::date ELSE e.created_at::date END
+)
+DELETE FROM events WHERE (team_id, key) IN (SELECT * FROM spent)
 """
 
 

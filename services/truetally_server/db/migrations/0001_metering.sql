@@ -12,7 +12,8 @@ CREATE TABLE plans (
 );
 
 CREATE TABLE teams (
-    id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    -- Not an identity column, which Citus allows only as a bigint.
+    id serial PRIMARY KEY,
     name text COLLATE "C" NOT NULL UNIQUE,
     plan text COLLATE "C" REFERENCES plans,
     seats integer NOT NULL,
