@@ -1,10 +1,12 @@
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support.servers import Server, create_database
+from tests.support.databases import Databases
+from tests.support.pgbouncer import pgbouncer
+from tests.support.replicas import REPLICATED, deployment
 from truetally_server.local.postgres import Postgres
 from truetally_server.local.redis import Redis
 
@@ -29,8 +31,18 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session")
 def postgres_url(tmp_path_factory):
-    with Postgres(tmp_path_factory.mktemp("postgres")) as postgres:
-        yield postgres.url
+    """docs/scaling.md lists the variables that choose the server."""
+    with ExitStack() as stack:
+        if not (url := os.environ.get("TRUETALLY_TEST_DATABASE_URL")):
+            major = int(os.environ.get("TRUETALLY_TEST_POSTGRES_MAJOR") or 0) or None
+            url = stack.enter_context(Postgres(tmp_path_factory.mktemp("postgres"), major)).url
+        yield stack.enter_context(pgbouncer(url)) if REPLICATED else url
+
+
+@pytest.fixture(scope="session")
+def databases(postgres_url):
+    with closing(Databases(postgres_url)) as source:
+        yield source
 
 
 @pytest.fixture(scope="session")
@@ -40,9 +52,9 @@ def redis_url(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def server(postgres_url, redis_url):
+def server(databases, redis_url):
     """Shared by every test that keeps to teams of its own and leaves the server running."""
-    with Server(create_database(postgres_url), redis_url) as running:
+    with databases.new() as url, deployment(url, redis_url) as running:
         yield running
 
 
@@ -52,9 +64,10 @@ def team(server):
 
 
 @pytest.fixture
-def database_url(postgres_url):
-    """An empty database."""
-    return create_database(postgres_url)
+def database_url(databases):
+    """A database with no data."""
+    with databases.new() as url:
+        yield url
 
 
 @pytest.fixture
@@ -64,6 +77,6 @@ def start_server(database_url, redis_url):
 
         def start(**options):
             defaults = {"database_url": database_url, "redis_url": redis_url}
-            return stack.enter_context(Server(**(defaults | options)))
+            return stack.enter_context(deployment(**(defaults | options)))
 
         yield start

@@ -83,7 +83,7 @@ def test_ids_belong_to_their_team(server, team):
 
 
 def test_one_row_sent_many_times_at_once_counts_once(start_server):
-    server = start_server(workers=2)
+    server = start_server(workers=2, alone=True)
     team = server.new_team()
     for expected in range(1, 6):
         with ThreadPoolExecutor(20) as pool:

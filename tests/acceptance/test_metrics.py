@@ -62,7 +62,7 @@ def test_old_rows_are_late_and_a_void_lowers_no_counter(server, team):
 
 
 def test_every_worker_and_replica_agrees_and_promtool_accepts_the_scrape(start_server):
-    server, replica = start_server(workers=2), start_server()
+    server, replica = start_server(workers=2, alone=True), start_server()
     team = server.new_team(plan={"meter": "cost_usd", "included": "12.50"})
     for _ in range(20):
         team.send(row(model='odd"model\\{x}'))
@@ -119,7 +119,7 @@ def test_with_postgres_frozen_or_down_only_the_process_series_remain(start_serve
 
     with Postgres(tmp_path) as postgres:
         # A scrape that waited for this would outlast the client's own timeout.
-        server = start_server(database_url=postgres.url, database_timeout_seconds=300)
+        server = start_server(database_url=postgres.url, database_timeout_seconds=300, alone=True)
         server.new_team().send(row())
         with frozen(postgres):
             check_flag_is_raised()

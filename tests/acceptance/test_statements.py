@@ -7,7 +7,8 @@ from datetime import UTC, datetime, timedelta
 import asyncpg
 import pytest
 
-from tests.support.servers import Server, create_database, row, sql
+from tests.support.replicas import deployment
+from tests.support.servers import row, sql
 from tests.support.signed import assert_holds, close_at, export_of, recount
 
 GRACE = timedelta(hours=72)
@@ -15,8 +16,8 @@ PLAN = {"meter": "saved_tokens", "included": 600, "per_seat": 100}
 
 
 @pytest.fixture(scope="module")
-def server(postgres_url, redis_url):
-    with Server(create_database(postgres_url), redis_url) as running:
+def server(databases, redis_url):
+    with databases.new() as url, deployment(url, redis_url) as running:
         # The server's own job must not close these periods first.
         claim = """INSERT INTO job_runs VALUES ('close_due_periods', 'infinity')
                    ON CONFLICT (name) DO UPDATE SET due_at = excluded.due_at"""

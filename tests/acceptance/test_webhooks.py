@@ -6,14 +6,15 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.support.receiver import Receiver
-from tests.support.servers import Server, create_database, eventually, row, sql
+from tests.support.replicas import deployment
+from tests.support.servers import eventually, row, sql
 
 TEN_REQUESTS = {"meter": "requests", "included": 10}
 
 
 @pytest.fixture(scope="module")
-def server(postgres_url, redis_url):
-    with Server(create_database(postgres_url), redis_url, webhooks_allow_private=True) as running:
+def server(databases, redis_url):
+    with databases.new() as url, deployment(url, redis_url, webhooks_allow_private=True) as running:
         yield running
 
 
