@@ -40,6 +40,8 @@ _SESSION = {
     "jit": "off",
     # A worker that froze or vanished in a transaction must not hold its teams' locks for ever.
     "idle_in_transaction_session_timeout": "60s",
+    # Hiding shards from the catalogue makes asyncpg's lookup of types take seconds on Citus.
+    "citus.override_table_visibility": "off",
 }
 
 
