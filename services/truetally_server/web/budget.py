@@ -1,11 +1,20 @@
 """Memory that requests share, so that no flood and no single team can take it all."""
 
 import asyncio
+import ctypes
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from truetally_server.errors import Unavailable
+
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what earlier bodies used, in holes too small for a large one to reuse."""
+    if _malloc_trim:
+        _malloc_trim(0)
 
 
 def overloaded() -> Unavailable:

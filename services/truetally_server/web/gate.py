@@ -19,7 +19,7 @@ from truetally_server.web.bodies import (
     plain_size_bytes,
     too_large,
 )
-from truetally_server.web.budget import Budget, overloaded
+from truetally_server.web.budget import Budget, overloaded, release_freed_memory
 from truetally_server.web.problem_documents import problem_response
 
 MAX_ADMIN_BODY_BYTES = 2 * 2**20
@@ -29,6 +29,8 @@ CLIENT_CLOSED = 499
 _FEW_ROWS_BYTES = 2048
 # Roughly what a row takes once decoded, however short its text was.
 _ROW_BYTES = 400
+# How many times its size a JSON text of tiny values takes once decoded.
+_JSON_GROWTH = 20
 # uvicorn stops reading a body that nobody takes once it holds about this much.
 _UNREAD_BYTES = 320 * 1024
 
@@ -104,6 +106,8 @@ class Gate:
             if size_bytes <= _FEW_ROWS_BYTES:
                 return await answer_ingest(self.service, credential, scope["path"], body, send)
             async with self._decoded.room(team_id, decoded_bytes, self._patience_seconds):
+                if size_bytes > MAX_BODY_BYTES // 2:
+                    release_freed_memory()
                 return await answer_ingest(self.service, credential, scope["path"], body, send)
 
     async def _call_api(self, scope: Scope, receive: Receive, send: Send) -> int:
@@ -113,7 +117,12 @@ class Gate:
             credential = await self._identify(scope, _key_digest(scope))
             team_id, limit_bytes = credential.team_id, MAX_ADMIN_BODY_BYTES
         async with self._bodies.read(await receive(), receive, team_id, limit_bytes) as body:
-            return await self._replay(scope, body, receive, send)
+            if len(body) <= SMALL_BODY_BYTES:
+                return await self._replay(scope, body, receive, send)
+            async with self._decoded.room(
+                team_id, _JSON_GROWTH * len(body), self._patience_seconds
+            ):
+                return await self._replay(scope, body, receive, send)
 
     async def _replay(self, scope: Scope, body: bytes | None, receive: Receive, send: Send) -> int:
         status = 500

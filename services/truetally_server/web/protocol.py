@@ -180,7 +180,7 @@ class GuardedProtocol(HttpToolsProtocol):
         elif self.flow.write_paused or self.transport.is_closing():
             if waited_seconds > _READER_PATIENCE * self._timeout_seconds:
                 self.transport.abort()
-        elif self._is_working() or self.timeout_keep_alive_task:
+        elif self._is_working() or (self.timeout_keep_alive_task and not self.cycle.more_body):
             self._waiting_since = now
         elif waited_seconds > self._timeout_seconds:
             detail = f"The request took over {self._timeout_seconds:g} seconds to arrive."

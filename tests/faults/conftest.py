@@ -1,0 +1,39 @@
+"""These tests break their Postgres and Redis, so they share them with no other."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.faults.load import Load
+from tests.support.servers import Server, create_database
+from truetally_server.local.postgres import Postgres
+from truetally_server.local.redis import Redis
+
+
+@pytest.fixture(scope="module")
+def postgres(tmp_path_factory):
+    with Postgres(tmp_path_factory.mktemp("postgres")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def redis(tmp_path_factory):
+    with Redis(tmp_path_factory.mktemp("redis")) as running:
+        yield running
+
+
+@pytest.fixture
+def under_load(postgres, redis, tmp_path):
+    """Starts replicas on an empty database, and returns the load that they are serving."""
+    with ExitStack() as stack:
+
+        def start(replicas=1, database_url=None, **options):
+            url = database_url or create_database(postgres.url)
+            servers = [
+                stack.enter_context(Server(url, redis.url, **options)) for _ in range(replicas)
+            ]
+            load = stack.enter_context(Load(servers, tmp_path / "ledger"))
+            load.goes_on()
+            return load
+
+        yield start

@@ -1,0 +1,67 @@
+"""schemathesis over the OpenAPI document."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from tests.faults.load import SOAK
+from tests.support.servers import OPERATOR_TOKEN, TRUETALLY, bearer, row
+
+# The server would resolve and dial whatever URLs were generated for these.
+DIALLING = ("create_webhook", "create_operator_webhook")
+CONFIG = """
+seed = 8
+headers = {{ Authorization = "Bearer {operator}" }}
+parameters = {{ "path.team" = "{team}", "path.plan" = "{team}" }}
+
+[generation]
+database = "none"
+
+[phases.coverage]
+unexpected-methods = []
+
+[[operations]]
+include-operation-id = ["post_events", "post_ledger", "take_hold"]
+headers = {{ Authorization = "Bearer {key}" }}
+
+[[operations]]
+include-operation-id = "erase_team"
+parameters = {{ "path.team" = "{doomed}" }}
+"""
+
+
+def test_no_generated_request_causes_a_500(under_load, tmp_path):
+    load = under_load()
+    (server,) = load.servers
+    team = server.new_team(plan={"meter": "saved_tokens", "included": 1000})
+    team.send(row(member="dev-1", model="gpt-5"), row(model="unpriced"))
+    names = {"team": team.name, "key": team.key, "doomed": server.new_team().name}
+    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(operator=OPERATOR_TOKEN, **names))
+    done = subprocess.run(
+        [
+            Path(TRUETALLY).with_name("schemathesis"),
+            *("run", f"{server.url}/openapi.json", "--checks=not_a_server_error"),
+            f"--phases=examples,fuzzing{',coverage' if SOAK else ''}",
+            f"--max-examples={60 if SOAK else 5}",
+            "--suppress-health-check=all",
+            *(f"--exclude-operation-id={name}" for name in DIALLING),
+        ],
+        cwd=tmp_path,
+        env=os.environ | {"no_proxy": "*"},
+        capture_output=True,
+        text=True,
+    )
+    print(done.stdout)
+    assert done.returncode == 0, done.stdout + done.stderr + server.log
+    assert team.ok("GET", "/audit")["items"][0]["action"] != "key.create", "it reached the team"
+
+    malformed = ["", "http://", "http://[::1", "http://127.0.0.1:99999/", "\0", 7]
+    malformed += ["ftp://127.0.0.1/", "http://127.0.0.1/\ud800", "http://127.0.0.1/" + "x" * 9000]
+    for path in (f"{team.path}/webhooks", "/v1/webhooks"):
+        for url in [*malformed, server.url]:
+            body = json.dumps({"url": url})
+            answer = server.http.post(path, content=body, headers=bearer(OPERATOR_TOKEN))
+            assert answer.status_code in (400, 422), url
+    load.prove()
+    assert "Traceback" not in server.log
