@@ -104,8 +104,9 @@ def test_csv_holds_no_formula_and_imports_as_the_same_rows(team):
 
 
 def test_a_slow_reader_holds_nothing_and_gets_each_row_once(large_team):
-    busy = """SELECT FROM pg_stat_activity WHERE query LIKE '%WITH TIES%' AND state <> 'idle'
-              AND pid <> pg_backend_pid() OR state = 'idle in transaction'"""
+    busy = """SELECT FROM pg_stat_activity
+              WHERE datname = current_database() AND pid <> pg_backend_pid()
+              AND (query LIKE '%WITH TIES%' AND state <> 'idle' OR state = 'idle in transaction')"""
     with streaming(large_team) as response:
         lines = response.iter_lines()
         first = next(lines)

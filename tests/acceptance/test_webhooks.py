@@ -39,9 +39,10 @@ def log_of(team, **params):
 def settled(team, receiver):
     """The data of every event received, once nothing more is on its way."""
     waiting = """
-    SELECT FROM teams t WHERE name = $1 AND (
-        EXISTS (SELECT FROM events WHERE team_id = t.id AND NOT dispatched) OR
-        EXISTS (SELECT FROM webhook_deliveries WHERE team_id = t.id AND state = 'pending'))
+    SELECT 1 FROM teams JOIN (
+        SELECT team_id FROM events WHERE NOT dispatched
+        UNION ALL SELECT team_id FROM webhook_deliveries WHERE state = 'pending'
+    ) waiting ON team_id = id WHERE name = $1
     """
     eventually(lambda: not sql(team.server.database_url, waiting, team.name))
     return [received.event["data"] for received in receiver.received]
@@ -218,7 +219,10 @@ def test_a_delivery_cut_off_by_a_crash_is_sent_again(start_server, database_url,
     eventually(lambda: receiver.received)
     server.kill()
     receiver.may_answer.set()
-    lease_ends = "UPDATE webhook_deliveries SET next_attempt_at = next_attempt_at - interval '60 s'"
+    lease_ends = """
+    UPDATE webhook_deliveries
+    SET next_attempt_at = timezone('UTC', timezone('UTC', next_attempt_at) - interval '60 s')
+    """
     sql(database_url, lease_ends)
     server.start()
     settled(team, receiver)

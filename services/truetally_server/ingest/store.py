@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+import asyncpg
+
 from truetally_server.db.pool import Connection
 from truetally_server.ingest.records import COMPARED_COLUMNS, Record
 from truetally_server.teams.team import WHOLE_TEAM
@@ -93,7 +95,13 @@ async def store(
     now: float,
 ) -> set[int]:
     """Commit new rows with their totals. Returns the teams whose version still held."""
-    written = await connection.fetchval(
-        _WRITE, list(versions), list(versions.values()), now, records, list(watches)
-    )
+    try:
+        written = await connection.fetchval(
+            _WRITE, list(versions), list(versions.values()), now, records, list(watches)
+        )
+    except asyncpg.InternalServerError as error:
+        # Citus passes on a worker's message without its code.
+        if "usage_rows_pkey" in str(error):
+            raise asyncpg.UniqueViolationError(str(error)) from error
+        raise
     return set(written or ())
