@@ -67,8 +67,8 @@ def test_an_erasure_is_finished_after_a_crash_in_every_table(database_url, monke
         app.job(finish_erasures)
         assert tables_with(database_url, team.id) == left
         assert app.sql("SELECT * FROM erasures") == []
-        (tombstone,) = app.sql("SELECT * FROM team_state WHERE team_id = $1", team.id)
-        assert not any(tombstone[2:])
+        tombstone = "SELECT last_row_at, measured_live FROM team_state WHERE team_id = $1"
+        assert app.sql(tombstone, team.id) == [(None, 7)]
         assert tables_with(database_url, other.id) == others
         assert app.check(other) == 0
 
@@ -125,6 +125,16 @@ def test_an_anonymous_member_leaves_no_name_and_the_same_bill(start_server, tmp_
     public_key = first.ok("GET", "/v1/signing-keys")[0]["public_key"]
     verify = [TRUETALLY, "verify", "receipt.json", "--rows", "rows.jsonl"]
     subprocess.run([*verify, f"--public-key={public_key}"], cwd=tmp_path, check=True)
+
+
+def test_an_anonymous_members_rows_are_still_duplicates(team):
+    sent = row(member="dev-1")
+    team.send(sent)
+    shown = team.ok("POST", "/members/anonymize", {"member": "dev-1"})["id"]
+    assert team.post(sent).json()["duplicate"] == 1
+    assert [group["key"] for group in team.usage(group_by="member")["groups"]] == [
+        {"member": shown}
+    ]
 
 
 def test_only_the_operator_anonymizes_and_only_a_known_member(team):

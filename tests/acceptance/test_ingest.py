@@ -35,6 +35,10 @@ def test_parsec_gets_201_for_one_row_new_or_not(server, team):
     assert team.quota()["used"] == 400
 
 
+def test_parsec_rows_are_not_billed_on_a_doubtful_flag(team):
+    assert outcome(team.post(row(estimated="true"), path="/ledger")) == (422, 0, 0, 0, 1)
+
+
 @pytest.mark.parametrize(
     "case",
     [json.loads(line) for line in (SAMPLES / "accounting.jsonl").read_text().splitlines()],

@@ -93,3 +93,13 @@ def test_acknowledged_rows_survive_kill_9(start_server):
     server.start()
     assert team.quota()["totals"]["rows"] == server.metric("truetally_rows_total", team=team.name)
     assert team.quota()["used"] == 50 * 400
+
+
+def test_ids_are_looked_up_by_their_own_index_while_the_table_is_new(start_server, database_url):
+    start_server().new_team().send(row())
+    wanted = "(SELECT 1 AS team_id, unnest('{a,b}'::text[]) AS request_id) wanted"
+    options = "&enable_seqscan=off" if "?" in database_url else "?enable_seqscan=off"
+    query = f"EXPLAIN SELECT ts FROM {wanted} JOIN usage_rows USING (team_id, request_id)"
+    plan = str(sql(database_url + options, query))
+    assert "usage_rows_pkey" in plan
+    assert "usage_rows_by_day" not in plan

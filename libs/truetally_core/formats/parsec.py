@@ -80,7 +80,7 @@ def parse_parsec(entry: object) -> Row | Rejection:
             "agent": kept_label(entry.get("tool") or _DEFAULT_AGENT),
             "source": "proxy",
             "method": method,
-            "estimated": entry.get("estimated") is True,
+            "estimated": entry.get("estimated"),
         }
     )
     if method is None and isinstance(row, Row):

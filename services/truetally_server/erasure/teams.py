@@ -21,6 +21,12 @@ UPDATE api_keys
 SET revoked_at = coalesce(revoked_at, clock_timestamp()), member = NULL, label = NULL
 WHERE team_id = $1 RETURNING digest
 """
+# The counters stay, since the fleet's series sum them and must never fall.
+_LEAVE_TOMBSTONE = """
+UPDATE team_state SET rolled_commit = last_commit, unrolled_from = NULL, unrolled_to = NULL,
+                      purged_before = NULL, last_row_at = NULL
+WHERE team_id = $1
+"""
 # Those with a `team_id`, and their primary keys. The smallest come first.
 _TABLES = """
 SELECT c.oid::regclass::text,
@@ -47,10 +53,7 @@ async def erase(caller: Caller, team: Team) -> None:
         team = await lock_team(connection, team.id)
         keys = await connection.fetch(_REVOKE_KEYS, team.id)
         await connection.execute("DELETE FROM teams WHERE id = $1", team.id)
-        await connection.execute("DELETE FROM team_state WHERE team_id = $1", team.id)
-        await connection.execute(
-            "INSERT INTO team_state (team_id, version) VALUES ($1, $2)", team.id, team.version
-        )
+        await connection.execute(_LEAVE_TOMBSTONE, team.id)
         await connection.execute("INSERT INTO erasures (erased_team_id) VALUES ($1)", team.id)
         await audit(connection, caller, "team.erased", None, {"team_number": team.id})
     for (digest,) in keys:

@@ -29,7 +29,8 @@ _WITH_IDS = _ARRIVALS.format(
 _SINCE = _ARRIVALS.format(
     rows="""
     SELECT request_id, commit_number
-    FROM (SELECT min(day), max(day) FROM usage_rows WHERE team_id = $1) AS days (first, last),
+    FROM (SELECT min(day), max(day) FROM usage_rows
+          WHERE team_id = $1 AND day > '-infinity') AS days (first, last),
          generate_series(0, last - first) AS back,
          LATERAL (SELECT request_id, commit_number FROM usage_rows
                   WHERE team_id = $1 AND day = last - back AND commit_number > $2

@@ -63,5 +63,7 @@ def _sift(
             if first is record:
                 new.append(record)
             else:
-                repeats.setdefault(number, {})[position] = differing_field(record, first)
+                repeats.setdefault(number, {})[position] = differing_field(
+                    batch.team, record, first
+                )
     return new, repeats

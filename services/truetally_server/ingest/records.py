@@ -96,9 +96,9 @@ def book_batch(
     return Batch(team, records, rejections, watches)
 
 
-def differing_field(record: Record, stored: Record) -> str | None:
+def differing_field(team: Team, record: Record, stored: Record) -> str | None:
     """The first field that makes a repeated id a conflict, or None for a duplicate."""
-    if record[2] and stored[2] and record[2] != stored[2]:
+    if record[2] and stored[2] and record[2] != stored[2] and stored[2] not in team.anonymous_ids:
         return "member"
     end = len(COMPARED_COLUMNS)
     if record[3:end] == stored[3:end]:

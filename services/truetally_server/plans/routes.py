@@ -10,7 +10,7 @@ from truetally_server.audit.store import audit
 from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.db.pool import LONG_TIMEOUT_SECONDS
 from truetally_server.errors import not_found
-from truetally_server.teams.changes import lock_teams, renew_terms
+from truetally_server.teams.changes import announce_new_limits, lock_teams, renew_terms
 from truetally_server.teams.team import Enforcement
 from truetally_server.web.fields import (
     NAME_PATTERN,
@@ -74,6 +74,7 @@ async def put_plan(caller: Authenticated, plan: PlanName, change: PlanChange) ->
         await lock_teams(connection, team_ids)
         await renew_terms(connection, team_ids, caller.service.clock())
         await audit(connection, caller, "plan.set", None, stored.model_dump())
+    await announce_new_limits(caller.service, team_ids)
     return stored
 
 

@@ -14,13 +14,11 @@ from truetally_server.auth.caller import Authenticated, Caller, Need
 from truetally_server.errors import invalid
 from truetally_server.ingest.records import MAX_CLOCK_ERROR_SECONDS
 from truetally_server.reconciliation import store
-from truetally_server.teams.team import Team, shown_member_id
+from truetally_server.teams.team import NO_SUCH_MEMBER, Team, shown_member_id
 from truetally_server.web.fields import Day, Identifier, MemberName, RequestBody, TeamName
 
 router = APIRouter(prefix="/v1/teams/{team}/reconciliation", tags=["reconciliation"])
 
-# No member has it, so nothing stored matches it.
-_NO_SUCH_MEMBER = -1
 
 Digest = Annotated[int, Field(ge=0, lt=DIGEST_MODULUS, examples=[90_215_837_114_006])]
 
@@ -106,7 +104,7 @@ async def compare_days(caller: Authenticated, team: TeamName, claims: DayClaims)
     cells = [(claim.day, members[claim.member] or store.NOBODY) for claim in claims.days]
     by_day: defaultdict[date, dict[int, tuple[int, int]]] = defaultdict(dict)
     for (day, who), claim in zip(cells, claims.days, strict=True):
-        if who in by_day[day] and who != _NO_SUCH_MEMBER:
+        if who in by_day[day] and who != NO_SUCH_MEMBER:
             raise invalid("days", "names a day and member twice")
         by_day[day][who] = claim.rows, claim.digest
     if len(by_day) > MAX_DAYS:
@@ -134,9 +132,7 @@ async def _member_ids(
 ) -> dict[str | None, int | None]:
     names = {asked: caller.member_in_view(asked) for asked in set(asked_for)}
     ids = await store.member_ids(caller.service.database, team.id, {*filter(None, names.values())})
-    return {
-        asked: ids.get(name, _NO_SUCH_MEMBER) if name else None for asked, name in names.items()
-    }
+    return {asked: ids.get(name, NO_SUCH_MEMBER) if name else None for asked, name in names.items()}
 
 
 def _verdict(found: asyncpg.Record, claimed_day: date | None, is_bound: bool) -> RowVerdict | None:

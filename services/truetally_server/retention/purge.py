@@ -26,7 +26,8 @@ _VOIDS = "team_id = $1 AND created_at < $2::date - 1"
 _UNFINISHED = """
 SELECT team_id, purged_before FROM team_state s
 WHERE purged_before IS NOT NULL AND (
-    (SELECT min(day) FROM usage_rows r WHERE r.team_id = s.team_id) < purged_before
+    (SELECT min(day) FROM usage_rows r WHERE r.team_id = s.team_id AND day > '-infinity')
+        < purged_before
     OR (SELECT min(created_at) FROM voids v WHERE v.team_id = s.team_id) < purged_before - 1)
 ORDER BY team_id
 """

@@ -15,7 +15,7 @@ from truetally_server.db.pool import Database
 from truetally_server.errors import invalid
 from truetally_server.rows.readers import reading
 from truetally_server.rows.store import Selection, last_commit, read_slices
-from truetally_server.teams.team import shown_member_id
+from truetally_server.teams.team import NO_SUCH_MEMBER, shown_member_id
 from truetally_server.usage.days import FromDay, ToDay, day_range
 from truetally_server.web.fields import MemberName, TeamName
 
@@ -25,8 +25,6 @@ Format = Literal["jsonl", "csv"]
 
 _MEDIA_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 _NAMES = "SELECT id, name FROM members WHERE team_id = $1 AND id = ANY($2) AND name IS NOT NULL"
-# No member has it, so asking for it finds nothing.
-_NO_SUCH_MEMBER = -1
 _jsonl_of = msgspec.json.Encoder().encode_lines
 _LINES = {"type": "string", "description": "One row a line: its fields, then how it was booked."}
 
@@ -57,7 +55,7 @@ async def export_rows(
     days = day_range(found, start, end, service.clock())
     member_id = None
     if member is not None:
-        member_id = await service.teams.member_id(found, member) or _NO_SUCH_MEMBER
+        member_id = await service.teams.member_id(found, member) or NO_SUCH_MEMBER
     async with service.database.connection() as connection:
         latest = await last_commit(connection, found.id, days.start)
     if as_of is not None and as_of > latest:

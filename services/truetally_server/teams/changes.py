@@ -1,6 +1,6 @@
 """Change teams under their locks. Raising a team's version makes every worker reload it."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from datetime import date, datetime
 
@@ -15,6 +15,7 @@ from truetally_server.totals.thresholds import announce_crossings
 
 # Terms from this date on also cover the periods before a team's creation.
 ALWAYS = date(1900, 1, 1)
+_TEAMS_AT_ONCE = 100
 
 # An upsert, unlike an update, locks its rows in the order given: the order that ingest uses.
 _RAISE_VERSIONS = """
@@ -37,6 +38,7 @@ ON CONFLICT (team_id, since) DO UPDATE SET
     included_units = excluded.included_units, per_seat_units = excluded.per_seat_units,
     member_cap_units = excluded.member_cap_units
 """
+_CALENDARS = "SELECT id, timezone, anchor_day FROM teams WHERE id = ANY($1)"
 _CREATE = """
 INSERT INTO teams (name, plan, seats, timezone, anchor_day, created_at, internal)
 VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (name) DO NOTHING RETURNING id
@@ -85,10 +87,20 @@ async def create_team(
 
 async def renew_terms(connection: Connection, team_ids: Collection[int], seconds: float) -> None:
     """Apply these locked teams' plans and seats from their current periods on."""
-    teams = (await fetch_teams(connection, team_ids)).values()
-    periods = [team.calendar.period_at(seconds).start for team in teams]
-    await connection.execute(_COPY_TERMS, [team.id for team in teams], periods)
-    # A lower limit can cross a threshold with no new row.
-    await announce_crossings(
-        connection, (await fetch_teams(connection, team_ids)).values(), seconds
-    )
+    teams = await connection.fetch(_CALENDARS, list(team_ids))
+    starts = {each: Calendar(*each).period_at(seconds).start for each in {t[1:] for t in teams}}
+    await connection.execute(_COPY_TERMS, [t[0] for t in teams], [starts[t[1:]] for t in teams])
+
+
+async def announce_new_limits(service: Service, team_ids: Sequence[int]) -> None:
+    """A lower limit can cross a threshold with no new row.
+
+    This follows the change, a few teams at a time, so that a plan with thousands of teams does not
+    stop their ingest. If it is cut short, each team's next row makes the announcement.
+    """
+    for first in range(0, len(team_ids), _TEAMS_AT_ONCE):
+        some = team_ids[first : first + _TEAMS_AT_ONCE]
+        async with service.database.transaction() as connection:
+            await lock_teams(connection, some)
+            teams = await fetch_teams(connection, some)
+            await announce_crossings(connection, teams.values(), service.clock())

@@ -11,7 +11,7 @@ import msgspec
 from truetally_core.meters import Meter
 from truetally_core.money import Price, Rates
 from truetally_core.periods import Calendar
-from truetally_core.prices import Override, price_finder
+from truetally_core.prices import Override, PriceFinder, price_finder
 from truetally_server.coalesce import Coalescer
 from truetally_server.db.pool import Connection, Database
 from truetally_server.errors import not_found
@@ -29,10 +29,14 @@ SELECT t.id, t.name, t.timezone, t.anchor_day, t.created_at, s.version, s.purged
      WHERE x.team_id = s.team_id) AS top_ups,
     (SELECT jsonb_agg(to_jsonb(x) ORDER BY since DESC) FROM member_caps x
      WHERE x.team_id = s.team_id) AS member_caps,
-    (SELECT jsonb_agg(to_jsonb(x) ORDER BY x.team_id, since, model) FROM price_overrides x
-     WHERE x.team_id IN (0, s.team_id)) AS prices
+    (SELECT jsonb_agg(to_jsonb(x) ORDER BY since, model) FROM price_overrides x
+     WHERE x.team_id = s.team_id) AS prices,
+    ARRAY(SELECT id FROM members x WHERE x.team_id = s.team_id AND name IS NULL) AS anonymous
 FROM team_state s JOIN teams t ON t.id = s.team_id
 WHERE s.team_id = ANY($1)
+"""
+_SHARED_PRICES = """
+SELECT jsonb_agg(to_jsonb(x) ORDER BY since, model) FROM price_overrides x WHERE team_id = 0
 """
 _VERSION = """
 SELECT t.id, s.version FROM teams t JOIN team_state s ON s.team_id = t.id WHERE t.name = $1
@@ -66,7 +70,8 @@ class Directory:
 
     async def named(self, name: str) -> Team:
         for team_id, version in await self._database.fetch(_VERSION, name):
-            return (await self.at_least([(team_id, version)]))[0]
+            for team in await self.at_least([(team_id, version)]):
+                return team
         raise not_found("team")
 
     async def at_least(self, versions: Sequence[tuple[int, int]]) -> list[Team]:
@@ -124,7 +129,17 @@ class Directory:
 
 
 async def fetch_teams(connection: Connection, team_ids: Collection[int]) -> dict[int, Team]:
-    return {record["id"]: _team(record) for record in await connection.fetch(_LOAD, set(team_ids))}
+    records = await connection.fetch(_LOAD, set(team_ids))
+    # Read second: if these are newer than a team's version, that version is stale already.
+    shared = _overrides(await connection.fetchval(_SHARED_PRICES))
+    find_shared = price_finder(shared)
+    return {
+        record["id"]: _team(
+            record,
+            price_finder(shared + _overrides(own)) if (own := record["prices"]) else find_shared,
+        )
+        for record in records
+    }
 
 
 def price_of(rates: str, tiers: list[Any]) -> Price:
@@ -132,7 +147,14 @@ def price_of(rates: str, tiers: list[Any]) -> Price:
     return Price(Rates.from_text(rates), tuple((at, Rates.from_text(text)) for at, text in tiers))
 
 
-def _team(record: asyncpg.Record) -> Team:
+def _overrides(prices: list[dict[str, Any]] | None) -> tuple[Override, ...]:
+    return tuple(
+        Override(p["model"], date.fromisoformat(p["since"]), price_of(p["rates"], p["tiers"]))
+        for p in prices or ()
+    )
+
+
+def _team(record: asyncpg.Record, find_price: PriceFinder) -> Team:
     top_ups: dict[tuple[date, Meter], int] = {}
     for period, meter, units in record["top_ups"] or ():
         key = (date.fromisoformat(period), meter)
@@ -140,10 +162,6 @@ def _team(record: asyncpg.Record) -> Team:
     caps: dict[int, list[MemberCap]] = {}
     for cap in msgspec.convert(record["member_caps"] or [], list[MemberCap]):
         caps.setdefault(cap.member_id, []).append(cap)
-    overrides = tuple(
-        Override(p["model"], date.fromisoformat(p["since"]), price_of(p["rates"], p["tiers"]))
-        for p in record["prices"] or ()
-    )
     return Team(
         id=record["id"],
         name=record["name"],
@@ -154,5 +172,6 @@ def _team(record: asyncpg.Record) -> Team:
         terms=msgspec.convert(record["terms"], list[Terms]),
         top_up_units=top_ups,
         member_caps=caps,
-        find_price=price_finder(overrides),
+        find_price=find_price,
+        anonymous_ids=frozenset(record["anonymous"]),
     )

@@ -13,7 +13,13 @@ from truetally_server.audit.store import audit
 from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.db.pool import Connection
 from truetally_server.errors import Problem
-from truetally_server.teams.changes import ALWAYS, create_team, lock_team, renew_terms
+from truetally_server.teams.changes import (
+    ALWAYS,
+    announce_new_limits,
+    create_team,
+    lock_team,
+    renew_terms,
+)
 from truetally_server.teams.team import Team
 from truetally_server.web.fields import Name, RequestBody, TeamName, Whole
 from truetally_server.web.paging import DEFAULT_LIMIT, Limit, Page, TextCursor, page_of
@@ -66,12 +72,15 @@ async def put_team(caller: Authenticated, team: TeamName, change: TeamChange) ->
         team_id = await create_team(
             connection, team, calendar, service.now(), plan=change.plan, seats=change.seats
         )
-        action = "team.changed" if team_id is None else "team.created"
+        is_new = team_id is not None
         if team_id is None:
             team_id = await connection.fetchval("SELECT id FROM teams WHERE name = $1", team)
             await _change(connection, await lock_team(connection, team_id), change, service.clock())
+        action = "team.created" if is_new else "team.changed"
         await audit(connection, caller, action, team_id, change.model_dump(exclude_unset=True))
         (record,) = await connection.fetch(f"{_SHOWN} WHERE id = $1", team_id)
+    if not is_new:
+        await announce_new_limits(service, [team_id])
     return TeamSettings(**record)
 
 

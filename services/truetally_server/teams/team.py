@@ -14,6 +14,8 @@ from truetally_core.prices import PriceFinder
 Enforcement = Literal["soft", "hard"]
 # The `member_id` under which `period_totals` keeps the team's own sums.
 WHOLE_TEAM = 0
+# No member has this id, so a question about a member who was never met finds nothing.
+NO_SUCH_MEMBER = -1
 _EPOCH = date(1970, 1, 1)
 
 
@@ -61,6 +63,7 @@ class Team:
     top_up_units: dict[tuple[date, Meter], int]
     member_caps: dict[int, list[MemberCap]]
     find_price: PriceFinder
+    anonymous_ids: frozenset[int]
     # Filled as members are met.
     member_ids: dict[str, int] = field(default_factory=dict)
     last_span: DaySpan = field(default_factory=lambda: DaySpan(0, 0, 0, 0))

@@ -8,7 +8,7 @@ from pydantic import Field
 from truetally_core.totals import Tally, Totals
 from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.errors import Problem, invalid
-from truetally_server.teams.team import shown_member_id
+from truetally_server.teams.team import NO_SUCH_MEMBER, shown_member_id
 from truetally_server.totals.rollup import DIMENSIONS
 from truetally_server.usage.days import FromDay, ToDay, day_range
 from truetally_server.usage.store import sum_days
@@ -20,8 +20,6 @@ GROUPINGS = ("day", *DIMENSIONS)
 MAX_GROUPS = 20_000
 
 _MEMBER_NAMES = "SELECT id, name FROM members WHERE team_id = $1 AND id = ANY($2)"
-# No member has it, so asking for it finds nothing.
-_NO_SUCH_MEMBER = -1
 
 
 @dataclass(slots=True)
@@ -60,7 +58,7 @@ async def read_usage(
         raise invalid("group_by", f"takes any of {', '.join(GROUPINGS)}")
     member_id = None
     if member is not None:
-        member_id = await service.teams.member_id(found, member) or _NO_SUCH_MEMBER
+        member_id = await service.teams.member_id(found, member) or NO_SUCH_MEMBER
     async with service.database.connection() as connection:
         sums = await sum_days(connection, found.id, days, names, member_id, MAX_GROUPS + 1)
         if len(sums) > MAX_GROUPS:

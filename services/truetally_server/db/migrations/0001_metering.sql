@@ -169,7 +169,9 @@ CREATE TABLE usage_rows (
     rates text COLLATE "C",
     PRIMARY KEY (team_id, request_id)
 );
-CREATE INDEX usage_rows_by_day ON usage_rows (team_id, day, commit_number);
+-- The condition always holds. It keeps the index from queries that name no day: on a table with
+-- no statistics yet, the planner would use it to look up ids, reading all of a team's rows for each.
+CREATE INDEX usage_rows_by_day ON usage_rows (team_id, day, commit_number) WHERE day IS NOT NULL;
 
 -- What ingest sends: an array of composites is several times cheaper to encode than an array for
 -- each column. Running workers depend on the field order, so a change needs a new type's name.
