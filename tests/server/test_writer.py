@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import asyncpg
+import pytest
 
 from tests.support.servers import eventually, row, sql
+from truetally_server.ingest import store
 
 
 @contextmanager
@@ -95,11 +97,17 @@ def test_acknowledged_rows_survive_kill_9(start_server):
     assert team.quota()["used"] == 50 * 400
 
 
-def test_ids_are_looked_up_by_their_own_index_while_the_table_is_new(start_server, database_url):
+@pytest.mark.parametrize("is_analysed", [False, True])
+def test_ids_are_probed_one_by_one_however_small_the_table(start_server, database_url, is_analysed):
     start_server().new_team().send(row())
-    wanted = "(SELECT 1 AS team_id, unnest('{a,b}'::text[]) AS request_id) wanted"
-    options = "&enable_seqscan=off" if "?" in database_url else "?enable_seqscan=off"
-    query = f"EXPLAIN SELECT ts FROM {wanted} JOIN usage_rows USING (team_id, request_id)"
-    plan = str(sql(database_url + options, query))
-    assert "usage_rows_pkey" in plan
-    assert "usage_rows_by_day" not in plan
+
+    async def plan():
+        connection = await asyncpg.connect(database_url, server_settings=store.PLANNER)
+        if is_analysed:
+            await connection.execute("VACUUM ANALYZE usage_rows")
+        await connection.execute(f"PREPARE find AS {store._FIND_IN_TEAMS}")
+        lines = await connection.fetch("EXPLAIN EXECUTE find ('{1}', '{a}')")
+        await connection.close()
+        return [line for (line,) in lines]
+
+    assert any("Index Cond" in line and "request_id" in line for line in asyncio.run(plan()))

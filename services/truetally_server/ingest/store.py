@@ -72,18 +72,28 @@ WITH cells AS MATERIALIZED (
 )
 SELECT array_agg(team_id) FROM stamped
 """
+# OFFSET 0 forces one probe for each id: a plan made while the table was tiny would read it whole.
 _FIND = f"""
-SELECT {", ".join(f"r.{name}" for name in COMPARED_COLUMNS)}
-FROM unnest($1::int[], $2::text[]) AS wanted (team_id, request_id)
-JOIN usage_rows r ON r.team_id = wanted.team_id AND r.request_id = wanted.request_id
+SELECT r.* FROM {{wanted}}, LATERAL (
+    SELECT {", ".join(COMPARED_COLUMNS)} FROM usage_rows
+    WHERE team_id = {{team_id}} AND request_id = wanted.request_id OFFSET 0) r
 """
+_FIND_IN_TEAMS = _FIND.format(
+    wanted="unnest($1::int[], $2::text[]) AS wanted (team_id, request_id)", team_id="wanted.team_id"
+)
+# With the team as an argument, Citus can send the query to that team's shard.
+_FIND_IN_TEAM = _FIND.format(wanted="unnest($2::text[]) AS wanted (request_id)", team_id="$1")
 
 
 async def find_stored(
     connection: Connection, records: Sequence[Record]
 ) -> dict[tuple[int, str], Record]:
     """The `COMPARED_COLUMNS` of the rows that already have these ids."""
-    found = await connection.fetch(_FIND, [r[0] for r in records], [r[1] for r in records])
+    team_ids, request_ids = [r[0] for r in records], [r[1] for r in records]
+    if len(set(team_ids)) == 1:
+        found = await connection.fetch(_FIND_IN_TEAM, team_ids[0], request_ids)
+    else:
+        found = await connection.fetch(_FIND_IN_TEAMS, team_ids, request_ids)
     return {row[:2]: row for row in map(tuple, found)}
 
 
