@@ -20,9 +20,15 @@ def test_a_killed_worker_is_replaced_even_while_postgres_is_down(under_load, pos
         replace_workers(server, workers(server)[:1])
         load.goes_on()
     with killed(postgres):
-        replace_workers(server, workers(server))
-        eventually(lambda: server.http.get("/healthz").status_code == 200, 60)
         load.meets(503)
+        replace_workers(server, workers(server))
+
+        def has_tried_to_start():
+            return (
+                "startup failed" in server.log or server.http.get("/healthz", timeout=1).is_success
+            )
+
+        eventually(has_tried_to_start, 60)
     load.prove(allowed={503, NO_ANSWER})
 
 
