@@ -49,7 +49,7 @@ def test_an_erasure_is_finished_after_a_crash_in_every_table(database_url, monke
         app.now += 40 * 86_400
         app.job(close_due_periods)
         app.run(erase(app.operator, team))
-        every_table = {table for (table,) in app.sql(TEAM_TABLES)}
+        every_table = {table for (table,) in sql(database_url, TEAM_TABLES)}
         for table in every_table - tables_with(database_url, team.id):
             values = {"team_id": str(team.id), **dict(app.sql(FILLERS, table))}
             columns = ", ".join(values)

@@ -142,7 +142,7 @@ def test_a_failure_half_way_leaves_nothing_and_the_next_run_finishes(server):
     fault = "ADD CONSTRAINT fault CHECK (type <> 'statement.closed') NOT VALID"
     sql(server.database_url, f"ALTER TABLE events {fault}")
     try:
-        with pytest.raises(asyncpg.CheckViolationError):
+        with pytest.raises(asyncpg.PostgresError, match='constraint "fault'):
             close(team, 1)
     finally:
         sql(server.database_url, "ALTER TABLE events DROP CONSTRAINT fault")
