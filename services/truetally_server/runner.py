@@ -85,6 +85,9 @@ class _Supervisor(Multiprocess):
         """uvicorn gives up on a worker that cannot start, but an outage may be the only cause."""
         if self.should_exit.is_set():
             return
+        for process in self.processes:
+            # With this end open here too, a ping to a dying worker waits out its whole timeout.
+            process.child_conn.close()
         self._has_served = self._has_served or any(each.is_ready(30) for each in self.processes)
         super().keep_subprocess_alive()
         if self._has_served and self.should_exit.is_set():
