@@ -1,7 +1,6 @@
 """`POST /v1/events` and `POST /ledger`, as plain ASGI: FastAPI would double their cost."""
 
 import msgspec
-from starlette.types import Send
 
 from truetally_core.bodies import MAX_BODY_BYTES, UnreadableBody, decode_parsec_rows, decode_rows
 from truetally_server.auth.caller import Need, forbidden
@@ -17,16 +16,18 @@ ENDPOINTS = {"/v1/events": decode_rows, "/ledger": decode_parsec_rows}
 
 _LARGE_BODY_BYTES = 16 * 1024
 _BODY_STATUSES = {"invalid_json": 400, "empty_body": 422}
-_JSON = (b"content-type", b"application/json")
 _encode = msgspec.json.Encoder().encode
 
 
 async def answer_ingest(
-    service: Service, credential: Credential, path: str, body: bytes, send: Send
-) -> int:
+    service: Service, credential: Credential, path: str, body: bytes
+) -> tuple[int, bytes]:
+    """The status and the JSON to answer with."""
     try:
         report = await _ingest(service, credential, path, body)
     except Problem as problem:
+        # Its frames hold the decoded rows, which must not wait for the note to be written.
+        problem.__traceback__ = problem.__context__ = None
         if credential.team_id and problem.status < 500:
             await service.problems.note_refusal(credential, problem)
         raise
@@ -37,13 +38,8 @@ async def answer_ingest(
         count_outcomes(report.accepted, report.duplicate, report.conflict, report.rejected)
     status = report.status
     if path == "/ledger" and status == 200 and report.accepted + report.duplicate == 1:
-        status, answer = 201, b'{"accepted":true}'
-    else:
-        answer = _encode(report)
-    headers = [_JSON, (b"content-length", b"%d" % len(answer))]
-    await send({"type": "http.response.start", "status": status, "headers": headers})
-    await send({"type": "http.response.body", "body": answer})
-    return status
+        return 201, b'{"accepted":true}'
+    return status, _encode(report)
 
 
 async def _ingest(service: Service, credential: Credential, path: str, body: bytes) -> Report:

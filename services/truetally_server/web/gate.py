@@ -2,6 +2,7 @@
 
 import time
 
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from truetally_core.bodies import MAX_BODY_BYTES, MAX_ROWS
@@ -21,6 +22,7 @@ from truetally_server.web.bodies import (
 )
 from truetally_server.web.budget import Budget, overloaded, release_freed_memory
 from truetally_server.web.problem_documents import problem_response
+from truetally_server.web.protocol import ANSWER_AT_ONCE
 
 MAX_ADMIN_BODY_BYTES = 2 * 2**20
 # What proxies log for a sender that left before its request was complete.
@@ -65,10 +67,12 @@ class Gate:
                     and not message.get("more_body")
                     and body[:2] != GZIP_MAGIC
                 ):
-                    status = await answer_ingest(self.service, credential, path, body, send)
+                    status, json = await answer_ingest(self.service, credential, path, body)
                 else:
                     del body
-                    status = await self._ingest_batch(scope, credential, message, receive, send)
+                    status, json = await self._ingest_batch(scope, credential, message, receive)
+                if not ((at_once := scope.get(ANSWER_AT_ONCE)) and at_once(status, json)):
+                    await Response(json, status, None, "application/json")(scope, receive, send)
             else:
                 status = await self._call_api(scope, receive, send)
         except Problem as problem:
@@ -95,8 +99,8 @@ class Gate:
             self._unidentified.give_back(0, unread_bytes)
 
     async def _ingest_batch(
-        self, scope: Scope, credential: Credential, first: Message, receive: Receive, send: Send
-    ) -> int:
+        self, scope: Scope, credential: Credential, first: Message, receive: Receive
+    ) -> tuple[int, bytes]:
         if _declared_bytes(scope, chunked_bytes=0) > MAX_BODY_BYTES:
             raise too_large(MAX_BODY_BYTES)
         team_id = credential.team_id
@@ -104,11 +108,11 @@ class Gate:
             size_bytes = plain_size_bytes(body, MAX_BODY_BYTES)
             decoded_bytes = 4 * size_bytes + _ROW_BYTES * min(size_bytes // 2, MAX_ROWS)
             if size_bytes <= _FEW_ROWS_BYTES:
-                return await answer_ingest(self.service, credential, scope["path"], body, send)
+                return await answer_ingest(self.service, credential, scope["path"], body)
             async with self._decoded.room(team_id, decoded_bytes, self._patience_seconds):
                 if size_bytes > MAX_BODY_BYTES // 2:
                     release_freed_memory()
-                return await answer_ingest(self.service, credential, scope["path"], body, send)
+                return await answer_ingest(self.service, credential, scope["path"], body)
 
     async def _call_api(self, scope: Scope, receive: Receive, send: Send) -> int:
         team_id, limit_bytes = 0, SMALL_BODY_BYTES

@@ -15,6 +15,8 @@ from uvicorn.protocols.http.httptools_impl import (
 from truetally_server.errors import Problem, Unavailable
 from truetally_server.web.problem_documents import problem_response
 
+# The key in a request's scope for `_answer_at_once`.
+ANSWER_AT_ONCE = "truetally.answer_at_once"
 MAX_HEAD_BYTES = 32 * 1024
 MAX_HEADERS = 100
 MAX_PIPELINED_REQUESTS = 128
@@ -28,6 +30,7 @@ _SWEEP_SECONDS = 1
 # Someone may be paging through an export, so readers get longer than senders.
 _READER_PATIENCE = 10
 
+_JSON_ANSWER = b"%s%scontent-type: application/json\r\ncontent-length: %d\r\n\r\n%s"
 _MALFORMED = Problem(400, "invalid_http", "The request is not valid HTTP/1.1.")
 _HEAD_TOO_LARGE = Problem(
     431, "headers_too_large", f"Send at most {MAX_HEADERS} headers, in {MAX_HEAD_BYTES} bytes."
@@ -59,6 +62,7 @@ class GuardedProtocol(HttpToolsProtocol):
         self._swept_requests = self._requests = 0
         # Since when the peer has kept us waiting.
         self._waiting_since = time.monotonic()
+        self._busy_at = self._waiting_since
         self._sweep: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -75,7 +79,6 @@ class GuardedProtocol(HttpToolsProtocol):
             return
         if not self._takes_requests:
             return
-        self._unset_keepalive_if_required()
         self._head_bytes += len(data)
         try:
             self.parser.feed_data(data)
@@ -103,7 +106,6 @@ class GuardedProtocol(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         """Complete POSTs are carried out all the same; uvicorn would drop their bodies."""
         super().connection_lost(exc)
-        self._unset_keepalive_if_required()
         if self._sweep:
             self._sweep.cancel()
         running, waiting = self._running, [cycle for cycle, _ in reversed(self.pipeline)]
@@ -125,7 +127,26 @@ class GuardedProtocol(HttpToolsProtocol):
         self._running = cycle
         self._requests += 1
         self._head_bytes = 0
+        cycle.scope[ANSWER_AT_ONCE] = self._answer_at_once  # type: ignore[literal-required]
         HttpToolsProtocol._start_asgi_task(self, cycle, app)
+
+    def _answer_at_once(self, status: int, json: bytes) -> bool:
+        """One write for the whole answer, where ASGI takes two. False if ASGI must send it."""
+        cycle = self._running
+        if cycle is None or not cycle.keep_alive or self.flow.write_paused:
+            return False
+        head = b"".join([b"%s: %s\r\n" % header for header in cycle.default_headers])
+        self.transport.write(_JSON_ANSWER % (STATUS_LINE[status], head, len(json), json))
+        cycle.response_started = cycle.response_complete = True
+        self.on_response_complete()
+        return True
+
+    def on_response_complete(self) -> None:
+        """Skips uvicorn's keep-alive timer, since the sweep closes idle connections."""
+        if self.pipeline:
+            super().on_response_complete()
+        else:
+            self.flow.resume_reading()
 
     def _should_upgrade(self) -> bool:
         """This makes uvicorn leave the request alone, for `_decline_upgrade`."""
@@ -176,12 +197,18 @@ class GuardedProtocol(HttpToolsProtocol):
         now = time.monotonic()
         waited_seconds = now - self._waiting_since
         if self._requests != self._swept_requests:
-            self._swept_requests, self._waiting_since = self._requests, now
+            self._swept_requests = self._requests
+            self._waiting_since = self._busy_at = now
         elif self.flow.write_paused or self.transport.is_closing():
             if waited_seconds > _READER_PATIENCE * self._timeout_seconds:
                 self.transport.abort()
-        elif self._is_working() or (self.timeout_keep_alive_task and not self.cycle.more_body):
+        elif self._is_working():
+            self._waiting_since = self._busy_at = now
+        elif self.cycle is not None and not self.cycle.more_body and not self._head_bytes:
+            # Time between requests does not count against the next one.
             self._waiting_since = now
+            if now - self._busy_at > self.timeout_keep_alive:
+                self.transport.close()
         elif waited_seconds > self._timeout_seconds:
             detail = f"The request took over {self._timeout_seconds:g} seconds to arrive."
             has_begun = self._head_bytes or self._is_serving()
