@@ -13,6 +13,8 @@ demo: $(READY)
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	TRUETALLY_TEST_POSTGRES_MAJOR=18 TRUETALLY_TEST_REPLICAS=1 \
+		$(BIN)/pytest -n 2 --dist loadfile tests/acceptance
 
 lint: $(READY)
 	$(BIN)/ruff check .

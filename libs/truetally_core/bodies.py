@@ -16,12 +16,14 @@ MAX_JSON_VALUES = 1_000_000
 
 Parser = Callable[[object], Row | Rejection]
 
+_MANY_ROWS_BYTES = 1024 * 1024
 _decode_array = msgspec.json.Decoder(list[Row]).decode
 _decode_sequence = msgspec.json.Decoder(Row).decode_lines
 # The standard decoder gets past NaN and lone surrogates, so only their own row is lost.
 _tolerant = json.JSONDecoder(parse_int=float)
 _find_value = re.compile(r"[^ \t\r\n]").search
 _find_lines = re.compile(r"[^ \t\r\n][^\r\n]*").finditer
+_starts_an_array = re.compile(r"[ \t\r\n]*\[").match
 _BROKEN_LINE = Rejection("invalid_json", None, "the line is not valid JSON in UTF-8")
 
 
@@ -35,6 +37,9 @@ class UnreadableBody(ValueError):
 
 def decode_rows(body: bytes) -> list[Row] | list[Row | Rejection]:
     """Rows in our own format. A plainly spelled body is decoded and validated in one pass."""
+    # Megabytes of tiny rows are refused before they take several times that in memory.
+    if len(body) > _MANY_ROWS_BYTES and body.count(b'"request_id"') > 2 * MAX_ROWS:
+        _check_count(MAX_ROWS + 1)
     try:
         rows = _decode_array(body) if body[:1] == b"[" else _decode_sequence(body)
     except (ValueError, msgspec.DecodeError):
@@ -54,12 +59,12 @@ def decode_parsec_rows(body: bytes) -> list[Row] | list[Row | Rejection]:
 def decode_with(parse: Parser, body: bytes) -> list[Row | Rejection]:
     if sum(map(body.count, (b",", b"[", b"{"))) > MAX_JSON_VALUES:
         raise UnreadableBody("body_too_large", f"The body holds over {MAX_JSON_VALUES} values.")
-    text = body.decode("utf-8-sig", "surrogateescape").strip()
+    text = body.decode("utf-8-sig", "surrogateescape")
     try:
         values = _values(text)
     except (json.JSONDecodeError, RecursionError) as error:
         values = _lines(text)
-        if text.startswith("[") and (len(values) == 1 or _BROKEN_LINE in values[1:]):
+        if _starts_an_array(text) and (len(values) == 1 or _BROKEN_LINE in values[1:]):
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             raise UnreadableBody("invalid_json", f"The array is not valid JSON: {cause}.") from None
     if len(values) == 1 and isinstance(values[0], list):

@@ -68,6 +68,8 @@ class Price(msgspec.Struct, frozen=True, gc=False):
 
 def divide_half_up(numerator: int, denominator: int) -> int:
     """Halves go away from zero, so a loss is rounded as the same gain would be."""
+    if denominator == 1:
+        return numerator
     if numerator < 0:
         return -((denominator - 2 * numerator) // (2 * denominator))
     return (denominator + 2 * numerator) // (2 * denominator)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeGuard
 
@@ -42,6 +42,7 @@ REDUCTION_FIELDS = (
 )
 COUNT_FIELDS = (*REQUEST_FIELDS, *REDUCTION_FIELDS[:-1])
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STRINGIFIED_NOTHING = frozenset({"None", "null", "undefined"})
 _RULES = {
     **dict.fromkeys(IDENTIFIER_FIELDS, "must be 1 to 128 printable characters with no whitespace"),
@@ -158,7 +159,8 @@ def is_label(value: object) -> TypeGuard[str]:
 
 def unix_seconds(ts: datetime | float) -> float:
     if isinstance(ts, datetime):
-        return ts.timestamp()
+        # A third of the cost of `timestamp()` for a time in UTC.
+        return (ts - _EPOCH).total_seconds()
     return ts / 1000 if ts >= FIRST_MILLISECONDS else ts
 
 

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from starlette.types import ASGIApp
 
 from truetally_server.auth.credentials import KeyRing
-from truetally_server.db.citus import is_sharded
 from truetally_server.db.pool import Database
 from truetally_server.ingest.rate_limit import RateLimiter
 from truetally_server.ingest.store import PLANNER
@@ -47,18 +46,14 @@ async def open_service(
         database = await stack.enter_async_context(
             Database.open(settings, settings.database_connections)
         )
-        async with database.connection() as connection:
-            sharded = await is_sharded(connection)
-        # Citus finds the shard from a statement's arguments, which a generic plan does not have.
-        planner = None if sharded else PLANNER
         # The write path has its own connections, so no report can starve it: one for each flush,
         # and one each for its lookups of keys, teams and members and for the problem log.
         write_path = await stack.enter_async_context(
-            Database.open(settings, MAX_FLUSHES + 4, planner)
+            Database.open(settings, MAX_FLUSHES + 4, PLANNER)
         )
         redis = SharedRedis(settings.redis_url)
         stack.push_async_callback(redis.close)
-        writer = Writer(write_path, settings.queue_rows, clock, sharded)
+        writer = Writer(write_path, settings.queue_rows, clock)
         stack.push_async_callback(writer.drain)
         yield Service(
             settings=settings,

@@ -61,14 +61,14 @@ class Target:
         return run
 
 
-def product_target(bench, server, teams=50, keys=200):
-    """Every feature is on: each team has a limit and member caps, and each key has a member."""
+def product_target(bench, server, teams=50, keys=200, members=False):
+    """Each team has a hard limit with thresholds. With `members`, each key has a capped member."""
     plan = {"included": 10**12, "per_seat": 10**6, "member_cap": 10**11, "enforcement": "hard"}
     server.ok("PUT", "/v1/plans/bench", plan)
     names = [f"bench-{next(_numbers)}" for _ in range(teams)]
 
     def new_key(n):
-        body = {"scopes": ["ingest"], "member": f"dev-{n}"}
+        body = {"scopes": ["ingest"], "member": f"dev-{n}" if members else None}
         return server.ok("POST", f"/v1/teams/{names[n % teams]}/keys", body)["key"]
 
     with ThreadPoolExecutor(4) as pool:

@@ -65,6 +65,8 @@ class Database:
         self._opening = asyncio.Lock()
         self._timeout_seconds = settings.database_timeout_seconds
         self._quiet_until = 0.0
+        # Whether this is Citus. It is known once a connection has been made.
+        self.is_sharded = False
 
     @classmethod
     @asynccontextmanager
@@ -82,7 +84,10 @@ class Database:
     async def _open_pool(self, timeout_seconds: float) -> "asyncpg.Pool[asyncpg.Record]":
         async with asyncio.timeout(timeout_seconds), self._opening:
             if self._pool is None:
-                direct = not await _is_pooled(self._settings)
+                is_pooled, self.is_sharded = await _probe(self._settings)
+                direct = not is_pooled
+                # Citus finds the shard from a statement's arguments, which a generic plan lacks.
+                planner = {} if self.is_sharded else self._planner
                 asked = self._settings.prepared_statements
                 self._pool = await asyncpg.create_pool(
                     self._settings.database_url,
@@ -94,7 +99,7 @@ class Database:
                     max_cacheable_statement_size=0,
                     max_cached_statement_lifetime=60,
                     server_settings={"application_name": "truetally"}
-                    | ({**_SESSION, **self._planner} if direct else {}),
+                    | ({**_SESSION, **planner} if direct else {}),
                 )
             return self._pool
 
@@ -147,14 +152,15 @@ def _drop(connection: Connection) -> None:
         return  # It was lost already.
 
 
-async def _is_pooled(settings: Settings) -> bool:
-    """A pooler makes up the process id that it gives to clients."""
+async def _probe(settings: Settings) -> tuple[bool, bool]:
+    """Whether there is a pooler, which makes up the process id that it gives out, and Citus."""
     connection = await asyncpg.connect(settings.database_url, statement_cache_size=0)
     try:
         backend: int = await connection.fetchval("SELECT pg_backend_pid()")
         is_pooled = backend != connection.get_server_pid()
+        citus = await connection.fetch("SELECT FROM pg_extension WHERE extname = 'citus'")
         await connection.close()
-        return is_pooled
+        return is_pooled, bool(citus)
     finally:
         connection.terminate()
 

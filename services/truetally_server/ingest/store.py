@@ -4,10 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 
 import asyncpg
 
+from truetally_core.totals import TALLY_FIELDS
 from truetally_server.db.pool import Connection
 from truetally_server.ingest.records import COMPARED_COLUMNS, Record
 from truetally_server.teams.team import WHOLE_TEAM
-from truetally_server.totals.sql import COLUMNS, SUM_ROWS, SUM_TALLIES, add_excluded
+from truetally_server.totals.sql import COLUMNS, SUM_ROWS, add_excluded
 from truetally_server.totals.thresholds import Watch, insert_crossings
 
 LATE_SECONDS = 15 * 60
@@ -19,15 +20,20 @@ _STORED = ", ".join(COMPARED_COLUMNS) + (
 )
 _COUNTERS = {
     **{
-        f"{state}_{arrival}": f"sum({state}_rows) FILTER (WHERE {condition})"
+        f"{state}_{arrival}": f"sum({state}_rows::int) FILTER (WHERE {condition})"
         for state in ("measured", "hole", "unanswered", "estimated", "fail_open")
         for arrival, condition in (("live", "NOT late"), ("late", "late"))
     },
     **{
-        f"{kind}_live": f"sum({kind}_rows) FILTER (WHERE NOT late)"
+        f"{kind}_live": f"sum({kind}_rows::int) FILTER (WHERE NOT late)"
         for kind in ("saving", "implausible", "unpriced")
     },
 }
+# A sum of bigints is a numeric, which is slow to make; one flush's counts of rows fit an int.
+_SUM_CELLS = ", ".join(
+    f"sum({name}::int)" if name.endswith(("_rows", "_requests")) else f"sum({name})"
+    for name in TALLY_FIELDS
+)
 
 # One statement is one transaction and one round trip, so no lock waits on this process.
 # `stamped` locks the teams in order and drops any whose version has moved on; the rest joins it.
@@ -61,7 +67,7 @@ WITH cells AS MATERIALIZED (
     FROM unnest($4) JOIN stamped USING (team_id)
 ), totals AS (
     INSERT INTO period_totals AS t (team_id, period, member_id, {COLUMNS})
-    SELECT team_id, period, coalesce(member_id, {WHOLE_TEAM}), {SUM_TALLIES}
+    SELECT team_id, period, coalesce(member_id, {WHOLE_TEAM}), {_SUM_CELLS}
     FROM cells JOIN stamped USING (team_id)
     GROUP BY team_id, period, ROLLUP (member_id)
     HAVING member_id IS NOT NULL OR grouping(member_id) = 1

@@ -17,7 +17,7 @@ MAX_FLUSHES = 4
 MAX_FLUSH_ROWS = 10_000
 # A request with this many rows is worth a commit of its own; smaller ones never wait behind it.
 BULK_ROWS = 100
-MAX_BULK_FLUSHES = 2
+MAX_BULK_FLUSHES = 3
 # A commit of small requests that takes this long is waiting on a lock: the others go round it.
 STALLED_SECONDS = 0.05
 # After an outage fails a flush, requests that have waited this long are failed with it.
@@ -33,18 +33,10 @@ class _Request(msgspec.Struct, gc=False):
 
 
 class Writer:
-    def __init__(
-        self,
-        database: Database,
-        capacity_rows: int,
-        clock: Callable[[], float],
-        sharded: bool = False,
-    ) -> None:
+    def __init__(self, database: Database, capacity_rows: int, clock: Callable[[], float]) -> None:
         self._database = database
         self._capacity_rows = capacity_rows
         self._clock = clock
-        # A flush over several shards pays for a two-phase commit, and can deadlock across nodes.
-        self._sharded = sharded
         self._flusher = Flusher()
         self._loop = asyncio.get_running_loop()
         self._waiting: list[_Request] = []
@@ -101,7 +93,7 @@ class Writer:
             stalls_at = now + STALLED_SECONDS
             if group[0].rows >= BULK_ROWS:
                 self._bulk_flushes += 1
-            elif not self._sharded:
+            elif not self._database.is_sharded:
                 self._small_flush_due = stalls_at
             self._busy_teams.update([request.team_id for request in group])
             task = self._loop.create_task(self._flush(group, stalls_at))
@@ -122,7 +114,8 @@ class Writer:
                 goes = False
             elif not group:
                 goes = self._bulk_flushes < MAX_BULK_FLUSHES if is_bulk else small_may_go
-                is_of_one_team = is_bulk or self._sharded
+                # Over several shards a flush needs a two-phase commit, and can deadlock.
+                is_of_one_team = is_bulk or self._database.is_sharded
             else:
                 fits = request.team_id == group[0].team_id if is_of_one_team else not is_bulk
                 goes = fits and rows + request.rows <= MAX_FLUSH_ROWS

@@ -1,5 +1,6 @@
 """Which targets a webhook may have. Nothing here resolves a name or connects."""
 
+import re
 import socket
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -10,6 +11,7 @@ PRIVATE_TARGET = (
     "the address is not public; the operator can allow that with TRUETALLY_WEBHOOKS_ALLOW_PRIVATE"
 )
 
+_is_host = re.compile(rb"[A-Za-z0-9_.:-]+").fullmatch
 _GLOBAL_UNICAST = ip_network("2000::/3")
 # On a network with IPv6 alone, every IPv4 host is reached through this prefix.
 _NAT64 = ip_network("64:ff9b::/96")
@@ -40,7 +42,7 @@ def check_url(text: str, allow_private: bool) -> None:
     """Raises `ValueError`. It catches mistakes early; what protects is the check when dialling."""
     try:
         url = httpx.URL(text)
-        is_web = url.scheme in ("http", "https") and url.host and " " not in text
+        is_web = url.scheme in ("http", "https") and _is_host(url.raw_host) and " " not in text
     except (httpx.InvalidURL, ValueError):
         raise ValueError("is not a valid URL") from None
     if not is_web or not (url.port is None or 0 < url.port < 65_536):
