@@ -1,7 +1,7 @@
 """Totals over rows: `Tally` holds the sums, and `Totals` is what people are shown."""
 
 from dataclasses import dataclass
-from operator import add
+from operator import add, sub
 from typing import Self
 
 import msgspec
@@ -110,6 +110,9 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(add, msgspec.structs.astuple(self), msgspec.structs.astuple(other)))
+
+    def __sub__(self, other: Self) -> Self:
+        return type(self)(*map(sub, msgspec.structs.astuple(self), msgspec.structs.astuple(other)))
 
     @property
     def rows(self) -> int:

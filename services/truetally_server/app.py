@@ -12,6 +12,7 @@ from fastapi import FastAPI
 
 from truetally_core.prices import listed_price
 from truetally_server import features, scheduler
+from truetally_server.quota import routes as quota
 from truetally_server.service import open_service
 from truetally_server.settings import Settings
 from truetally_server.web.gate import Gate
@@ -36,7 +37,8 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     install_error_handlers(api)
-    for router in features.collect("routes", "router"):
+    # Routers are tried in order, and quota reads are by far the most frequent call.
+    for router in sorted(features.collect("routes", "router"), key=lambda r: r is not quota.router):
         api.include_router(router)
     return api
 

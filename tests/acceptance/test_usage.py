@@ -45,6 +45,8 @@ def test_stored_totals_equal_the_cores_across_a_rollup_and_a_void(server, rows, 
     assert groups(team, names, **DAY) == expected_groups(kept, names)
     (whole,) = expected_groups(kept, []).values()
     assert team.usage(**DAY)["totals"] == team.quota(at="2026-12-20")["totals"] == whole
+    december = {"from_": "2026-12-01", "to": "2027-01-01"}
+    assert groups(team, ["member"], **december) == expected_groups(kept, ["member"])
     for (member,), totals in expected_groups(kept, ["member"]).items():
         if member:
             assert team.quota(at="2026-12-20", member=member)["totals"] == totals

@@ -1,10 +1,12 @@
 """An admin's questions about a large team, over HTTP and through the command line."""
 
 import subprocess
+from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
 
 from tests.bench.datasets import big_team
 from tests.bench.harness import median_ms
-from tests.support.servers import OPERATOR_TOKEN, TRUETALLY, clean_environment
+from tests.support.servers import OPERATOR_TOKEN, TRUETALLY, bearer, clean_environment
 from truetally_server.usage.routes import GROUPINGS
 
 
@@ -14,7 +16,18 @@ def run(bench):
     def get(path, **params):
         return lambda: team.call("GET", path, **params).raise_for_status()
 
-    bench.report("quota", median_ms(get("/quota"), 201), "ms", at_most=2)
+    # httpx alone takes about a millisecond a call, so this one uses the standard library.
+    connection = HTTPConnection("127.0.0.1", team.server.port)
+
+    def read_quota():
+        connection.request("GET", f"{team.path}/quota", headers=bearer(team.key))
+        assert b'"used"' in connection.getresponse().read()
+
+    bench.report("quota", median_ms(read_quota, 501), "ms", at_most=2)
+    taken = median_ms(
+        get("/usage", group_by="member", from_=(datetime.now(UTC) - timedelta(days=30)).date())
+    )
+    bench.report("the last 30 days by member, across two periods", taken, "ms", at_most=50)
     for name in GROUPINGS:
         taken = median_ms(get("/usage", group_by=name))
         bench.report(f"a month's usage by {name}", taken, "ms", at_most=50)

@@ -63,6 +63,11 @@ def test_the_operator_can_allow_private_addresses():
     check_url("http://localhost:9000/in", allow_private=True)
 
 
+def test_a_host_must_be_a_name_or_an_address():
+    with pytest.raises(ValueError, match="must look like"):
+        check_url("http://[", allow_private=True)
+
+
 def test_the_next_address_is_tried_when_one_cannot_be_reached():
     outcome, dialled = attempt(PUBLIC, unreachable=PUBLIC[:1])
     assert (outcome, [request.url.host for request in dialled]) == (Attempt(200), PUBLIC[:2])

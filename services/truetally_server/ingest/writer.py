@@ -17,7 +17,7 @@ MAX_FLUSHES = 4
 MAX_FLUSH_ROWS = 10_000
 # A request with this many rows is worth a commit of its own; smaller ones never wait behind it.
 BULK_ROWS = 100
-MAX_BULK_FLUSHES = 3
+MAX_LONE_FLUSHES = 3
 # A commit of small requests that takes this long is waiting on a lock: the others go round it.
 STALLED_SECONDS = 0.05
 # After an outage fails a flush, requests that have waited this long are failed with it.
@@ -28,6 +28,8 @@ class _Request(msgspec.Struct, gc=False):
     batch: Batch
     team_id: int
     rows: int
+    # Its flush holds no other team's rows.
+    goes_alone: bool
     done: asyncio.Future[Repeats]
     queued_at: float
 
@@ -41,9 +43,11 @@ class Writer:
         self._loop = asyncio.get_running_loop()
         self._waiting: list[_Request] = []
         self._tasks: set[asyncio.Task[None]] = set()
-        self._busy_teams: set[int] = set()
-        self._flushes = self._bulk_flushes = 0
-        self._small_flush_due = 0.0
+        self._flushes = 0
+        # The teams in flight: those in flushes shared with others, and one entry for each lone one.
+        self._sharing_teams: set[int] = set()
+        self._lone_teams: list[int] = []
+        self._shared_flush_due = 0.0
         self._dispatch_planned = False
         self._turnstile = asyncio.Lock()
         self.queued_rows = 0
@@ -68,11 +72,14 @@ class Writer:
         rows = len(batch.records)
         self.check_room(rows)
         self.queued_rows += rows
-        request = _Request(batch, batch.team.id, rows, self._loop.create_future(), time.monotonic())
+        # Over several shards a flush would need a two-phase commit, and could deadlock.
+        goes_alone = rows >= BULK_ROWS or self._database.is_sharded
+        done = self._loop.create_future()
+        request = _Request(batch, batch.team.id, rows, goes_alone, done, time.monotonic())
         self._waiting.append(request)
-        if rows >= BULK_ROWS:
+        if goes_alone:
             self._dispatch()
-        elif not self._dispatch_planned and request.queued_at >= self._small_flush_due:
+        elif not self._dispatch_planned and request.queued_at >= self._shared_flush_due:
             # Requests that arrived in this same turn of the loop get to join in.
             self._dispatch_planned = True
             self._loop.call_soon(self._dispatch)
@@ -85,43 +92,53 @@ class Writer:
     def _dispatch(self) -> None:
         self._dispatch_planned = False
         now = time.monotonic()
-        while self._waiting and self._flushes < MAX_FLUSHES:
-            group = self._take_group(small_may_go=now >= self._small_flush_due)
-            if not group:
-                return
+        while self._flushes < MAX_FLUSHES and (leader := self._next_leader(now)):
+            group = self._take_group(leader)
             self._flushes += 1
             stalls_at = now + STALLED_SECONDS
-            if group[0].rows >= BULK_ROWS:
-                self._bulk_flushes += 1
-            elif not self._database.is_sharded:
-                self._small_flush_due = stalls_at
-            self._busy_teams.update([request.team_id for request in group])
+            if leader.goes_alone:
+                self._lone_teams.append(leader.team_id)
+            else:
+                self._shared_flush_due = stalls_at
+                self._sharing_teams.update([request.team_id for request in group])
             task = self._loop.create_task(self._flush(group, stalls_at))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
 
-    def _take_group(self, small_may_go: bool) -> list[_Request]:
-        """The oldest request that may go, and those that can go with it.
+    def _next_leader(self, now: float) -> _Request | None:
+        """The oldest request that may start a flush.
 
-        A team already in a flush waits here, since in Postgres it would hold up its whole group.
+        A team in a flush stays out of shared ones, since its lock would hold up the other teams.
+        It may have a second flush of its own, which Postgres reads in while the first commits.
         """
-        group: list[_Request] = []
-        left: list[_Request] = []
-        rows, is_of_one_team = 0, False
+        has_lone_slot = len(self._lone_teams) < MAX_LONE_FLUSHES
+        may_share = now >= self._shared_flush_due
         for request in self._waiting:
-            is_bulk = request.rows >= BULK_ROWS
-            if request.team_id in self._busy_teams:
-                goes = False
-            elif not group:
-                goes = self._bulk_flushes < MAX_BULK_FLUSHES if is_bulk else small_may_go
-                # Over several shards a flush needs a two-phase commit, and can deadlock.
-                is_of_one_team = is_bulk or self._database.is_sharded
+            if request.team_id in self._sharing_teams:
+                continue
+            in_flight = self._lone_teams.count(request.team_id)
+            if request.goes_alone:
+                if has_lone_slot and in_flight < 2:
+                    return request
+            elif may_share and not in_flight:
+                return request
+        return None
+
+    def _take_group(self, leader: _Request) -> list[_Request]:
+        group, left, rows = [leader], [], leader.rows
+        busy = self._sharing_teams.union(self._lone_teams)
+        for request in self._waiting:
+            if request is leader:
+                continue
+            if leader.goes_alone:
+                fits = request.team_id == leader.team_id
             else:
-                fits = request.team_id == group[0].team_id if is_of_one_team else not is_bulk
-                goes = fits and rows + request.rows <= MAX_FLUSH_ROWS
-            if goes:
+                fits = not request.goes_alone and request.team_id not in busy
+            if fits and rows + request.rows <= MAX_FLUSH_ROWS:
                 rows += request.rows
-            (group if goes else left).append(request)
+                group.append(request)
+            else:
+                left.append(request)
         self._waiting = left
         return group
 
@@ -155,11 +172,13 @@ class Writer:
     def _finish(
         self, group: list[_Request], stalls_at: float, outcomes: Sequence[Repeats | Exception]
     ) -> None:
-        self._busy_teams.difference_update([request.team_id for request in group])
         self._flushes -= 1
-        self._bulk_flushes -= group[0].rows >= BULK_ROWS
-        if self._small_flush_due == stalls_at:
-            self._small_flush_due = 0.0
+        if group[0].goes_alone:
+            self._lone_teams.remove(group[0].team_id)
+        else:
+            self._sharing_teams.difference_update([request.team_id for request in group])
+            if self._shared_flush_due == stalls_at:
+                self._shared_flush_due = 0.0
         # The next group goes first, so that Postgres works while these are being answered.
         self._dispatch()
         FLUSH_ROWS.observe(self._answer(group, outcomes))

@@ -11,7 +11,7 @@ from truetally_server.errors import Problem, invalid
 from truetally_server.teams.team import NO_SUCH_MEMBER, shown_member_id
 from truetally_server.totals.rollup import DIMENSIONS
 from truetally_server.usage.days import FromDay, ToDay, day_range
-from truetally_server.usage.store import sum_days
+from truetally_server.usage.store import sum_days, sum_period_by_member
 from truetally_server.web.fields import MemberName, TeamName
 
 router = APIRouter(tags=["usage"])
@@ -60,7 +60,10 @@ async def read_usage(
     if member is not None:
         member_id = await service.teams.member_id(found, member) or NO_SUCH_MEMBER
     async with service.database.connection() as connection:
-        sums = await sum_days(connection, found.id, days, names, member_id, MAX_GROUPS + 1)
+        if names == ["member"] and member is None and days == found.calendar.period_of(days.start):
+            sums = await sum_period_by_member(connection, found.id, days)
+        else:
+            sums = await sum_days(connection, found.id, days, names, member_id, MAX_GROUPS + 1)
         if len(sums) > MAX_GROUPS:
             detail = f"That makes over {MAX_GROUPS} groups. Ask for fewer days or dimensions."
             raise Problem(422, "too_many_groups", detail)

@@ -6,11 +6,26 @@ from typing import Any
 from truetally_core.periods import Period
 from truetally_core.totals import Tally
 from truetally_server.db.pool import Connection
+from truetally_server.teams.team import WHOLE_TEAM
 from truetally_server.totals.rollup import DIMENSIONS, FINEST_GRAIN, unrolled_rows
 from truetally_server.totals.sql import COLUMNS, SUM_ROWS, SUM_TALLIES, tally_of
 
 # The dimension with the fewest values, for questions that name none.
 _COARSEST_GRAIN = "method"
+_MEMBERS_OF_PERIOD = f"""
+SELECT member_id, {COLUMNS} FROM period_totals WHERE team_id = $1 AND period = $2
+"""
+
+
+async def sum_period_by_member(
+    connection: Connection, team_id: int, period: Period
+) -> list[tuple[tuple[Any, ...], Tally]]:
+    """What `sum_days` gives for a whole period, from one stored row a member instead of thirty."""
+    records = await connection.fetch(_MEMBERS_OF_PERIOD, team_id, period.start)
+    tallies: dict[int | None, Tally] = {record[0]: tally_of(record[1:]) for record in records}
+    whole = tallies.pop(WHOLE_TEAM, Tally())
+    tallies[None] = whole - sum(tallies.values(), Tally())
+    return [((who,), tally) for who, tally in tallies.items() if tally.rows or tally.estimated_rows]
 
 
 async def sum_days(
