@@ -1,14 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
+# The product alone, and then with the tools that test it.
+RUNS := .venv/.runs
 READY := .venv/.ready
 
 .PHONY: run demo test lint bench soak monitoring pin
 
-run: $(READY)
+run: $(RUNS)
 	$(BIN)/truetally serve $(ARGS)
 
-demo: $(READY)
+demo: $(RUNS)
 	$(BIN)/truetally demo $(ARGS)
 
 test: lint
@@ -39,6 +42,10 @@ $(UV):
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 
-$(READY): pyproject.toml constraints.txt | $(UV)
-	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt --group dev -e .
-	touch $@
+$(RUNS): pyproject.toml constraints.txt | $(UV)
+	$(INSTALL) -e .
+	@touch $@
+
+$(READY): $(RUNS)
+	$(INSTALL) --group dev
+	@touch $@

@@ -30,6 +30,11 @@ def used_units(meter: Meter, tally: Tally) -> int:
     return max(0, total)
 
 
+def is_incomplete(meter: Meter, tally: Tally) -> bool:
+    """Whether `used_units` leaves out requests for want of a price."""
+    return meter == "cost_usd" and tally.unpriced_requests > 0
+
+
 def quota_state(used: int, limit: int | None) -> QuotaState:
     if limit is None or used * 100 < limit * WARNING_PERCENT:
         return "ok"

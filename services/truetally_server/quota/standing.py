@@ -7,7 +7,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from truetally_core.meters import Meter, QuotaState, amount_of, quota_state, used_units
+from truetally_core.meters import (
+    Meter,
+    QuotaState,
+    amount_of,
+    is_incomplete,
+    quota_state,
+    used_units,
+)
 from truetally_core.periods import Calendar, Period
 from truetally_core.totals import Tally, Totals
 from truetally_server.teams.team import WHOLE_TEAM, Enforcement, Team
@@ -90,7 +97,7 @@ def quota_of(
         projected=None if projected is None else amount_of(meter, projected),
         state=quota_state(used, limit),
         allowed=not is_blocked(team, period.start, member_id, tally),
-        incomplete=meter == "cost_usd" and tally.unpriced_requests > 0,
+        incomplete=is_incomplete(meter, tally),
         last_row_at=last_row_at,
         totals=tally.totals(),
     )

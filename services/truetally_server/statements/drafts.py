@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
-from truetally_core.meters import Meter, amount_of, used_units
+from truetally_core.meters import Meter, amount_of, is_incomplete, used_units
 from truetally_core.periods import Period
 from truetally_core.receipts.charges import Charge, charge_of
 from truetally_core.receipts.documents import Document, SignedRows, document_of
@@ -57,7 +57,7 @@ class Draft:
             },
             "limit": _amount(meter, team.limit_units(start)),
             **self.charge(start).amounts(meter),
-            "incomplete": meter == "cost_usd" and tally.unpriced_requests > 0,
+            "incomplete": is_incomplete(meter, tally),
             "members": [
                 {
                     "id": shown_member_id(member_id),

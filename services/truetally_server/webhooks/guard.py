@@ -42,7 +42,12 @@ def check_url(text: str, allow_private: bool) -> None:
     """Raises `ValueError`. It catches mistakes early; what protects is the check when dialling."""
     try:
         url = httpx.URL(text)
-        is_web = url.scheme in ("http", "https") and _is_host(url.raw_host) and " " not in text
+        is_web = (
+            url.scheme in ("http", "https")
+            and url.host
+            and _is_host(url.raw_host)
+            and " " not in text
+        )
     except (httpx.InvalidURL, ValueError):
         raise ValueError("is not a valid URL") from None
     if not is_web or not (url.port is None or 0 < url.port < 65_536):
