@@ -11,7 +11,7 @@ from truetally_core.money import usd
 from truetally_core.rows import Row
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class EstimatedTotals:
     """Estimated rows. They appear in no other figure and never move a quota."""
 
@@ -19,7 +19,7 @@ class EstimatedTotals:
     saved_tokens: int | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Totals:
     """Null means not measured or not priced, which is never the same as 0."""
 

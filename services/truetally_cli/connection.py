@@ -140,6 +140,8 @@ class Api:
                 if self.key
                 else " Pass --key, or set TRUETALLY_KEY or TRUETALLY_OPERATOR_TOKEN."
             )
+        elif code == "missing_scope":
+            message += " Pass it as --key; with no --key or TRUETALLY_KEY, the operator's is used."
         elif wait := response.headers.get("Retry-After"):
             message += f" Try again in {wait} s."
         return Refusal(message, status, code)

@@ -115,7 +115,9 @@ def test_periods_follow_the_teams_zone(server):
         "end": "2026-09-01T00:00:00+09:00",
     }
     assert team.server.ok("GET", f"{team.path}/quota?at=2026-08-01T00:00:00+09:00") == august
-    assert team.call("GET", "/quota", at="2026-08-01T00:00:00").status_code == 422
+    assert team.quota(at=1785510001) == august
+    for ambiguous in ("2026-08-01T00:00:00", "2026", "2026-08"):
+        assert team.call("GET", "/quota", at=ambiguous).json()["detail"].startswith("at: ")
 
 
 def test_the_calendar_is_fixed_once_there_are_rows(server):

@@ -1,6 +1,7 @@
 """Show quotas: one in full, or the fleet's a line each."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from decimal import ROUND_DOWN, Decimal
 
 from truetally_cli.admin.shown import UNITS, Json, days, exact, moment, print_list
@@ -43,6 +44,7 @@ def print_quota(quota: Json) -> None:
     if quota["projected"] is not None:
         share = f" ({_share(quota['projected'], limit)})" if limit is not None else ""
         projected = f"{_rounded(quota['projected'])}{share} by the period's end"
+    has_ended = datetime.fromisoformat(quota["period"]["end"]) <= datetime.now(UTC)
     remaining = [] if limit is None else [("Remaining", _rounded(quota["remaining"]))]
     say()
     print_fields(
@@ -50,7 +52,7 @@ def print_quota(quota: Json) -> None:
             ("Used", used),
             ("Limit", exact(limit)),
             *remaining,
-            ("Projected", projected),
+            *([] if has_ended else [("Projected", projected)]),
             ("Period", days(**quota["period"])),
             ("Last row", moment(quota["last_row_at"]) + (" UTC" if quota["last_row_at"] else "")),
         ]

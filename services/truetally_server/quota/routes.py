@@ -1,11 +1,12 @@
 import re
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import AfterValidator, BeforeValidator
 
 from truetally_core.periods import Period
+from truetally_core.rows import unix_seconds
 from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.quota.fleet import FLEET, current_periods
 from truetally_server.quota.standing import Quota, is_blocked, quota_of
@@ -40,10 +41,15 @@ ORDER BY page.place
 def _read_moment(value: object) -> object:
     if not isinstance(value, str):
         return value
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", value):
-        return date.fromisoformat(value)
-    # An unescaped "+" in a query string arrives as a space.
-    return re.sub(r" (?=\d\d:\d\d$)", "+", value) if "T" in value else value
+    try:
+        if re.fullmatch(r"[0-9]{9,14}", value):
+            return datetime.fromtimestamp(unix_seconds(float(value)), UTC)
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+            return date.fromisoformat(value)
+        # An unescaped "+" in a query string arrives as a space.
+        return datetime.fromisoformat(re.sub(r"(:[\d.]+) (?=\d\d:\d\d$)", r"\1+", value).upper())
+    except ValueError:
+        raise ValueError("must be a date (2027-01-02) or a time (2027-01-02T09:00:00Z)") from None
 
 
 def _check_moment(moment: datetime | date) -> datetime | date:

@@ -48,7 +48,9 @@ AGGREGATES = {
 COLUMNS = ", ".join(TALLY_FIELDS)
 # Over rows of `usage_rows`, and over rows that are tallies already.
 SUM_ROWS = ", ".join(f"{AGGREGATES[name]} AS {name}" for name in TALLY_FIELDS)
-SUM_TALLIES = ", ".join(f"sum({name}) AS {name}" for name in TALLY_FIELDS)
+SUM_TALLIES = ", ".join(
+    f"sum({name}){'' if name.endswith('_nanos') else '::bigint'} AS {name}" for name in TALLY_FIELDS
+)
 
 
 def add_excluded(names: Iterable[str] = TALLY_FIELDS) -> str:
