@@ -40,9 +40,7 @@ def book_batch(
     now: float,
     retention_days: int,
 ) -> Batch:
-    oldest = now - retention_days * 86_400
-    if team.purged_before is not None:
-        oldest = max(oldest, team.calendar.midnight(team.purged_before).timestamp())
+    oldest = team.oldest_kept(now, retention_days)
     team_id, member_ids, find_price = team.id, team.member_ids, team.find_price
     records: list[Record] = []
     rejections: dict[int, Rejection] = {}

@@ -92,6 +92,13 @@ class Team:
         """The period of the team's creation. Earlier ones hold imports and are not billed."""
         return self.calendar.period_at(self.created_at.timestamp()).start
 
+    def oldest_kept(self, now: float, retention_days: int) -> float:
+        """In Unix seconds. Raising retention does not bring back what was purged."""
+        oldest = now - retention_days * 86_400
+        if self.purged_before is None:
+            return oldest
+        return max(oldest, self.calendar.midnight(self.purged_before).timestamp())
+
     def span_at(self, seconds: float) -> DaySpan:
         span = self.last_span
         if not span.start <= seconds < span.end:
