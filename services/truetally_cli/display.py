@@ -12,6 +12,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from truetally_core import wording
+
 NOT_MEASURED = "not measured"
 NOT_PRICED = "not priced"
 ABSENT = "(none)"
@@ -51,19 +53,8 @@ def number(value: int | None, null: str = NOT_MEASURED) -> str:
     return null if value is None else f"{value:,}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def percent(ratio: float | None, null: str = NOT_MEASURED) -> str:
-    """Only exactly none reads 0% and only exactly all reads 100%."""
-    if ratio is None:
-        return null
-    if 0 < ratio < 0.001:
-        return "<0.1%"
-    if 0.999 < ratio < 1:
-        return ">99.9%"
-    return f"{ratio * 100:,.1f}".removesuffix(".0") + "%"
+    return null if ratio is None else wording.percent(ratio)
 
 
 def money(dollars: str | None, null: str = NOT_PRICED) -> str:
@@ -111,11 +102,11 @@ def quality(totals: TotalsJson) -> str:
 def print_totals(totals: TotalsJson) -> None:
     estimated = totals["estimated"]
     states = (
-        f"{totals['measured_rows']:,} measured, {counted(totals['hole_rows'], 'hole')}, "
+        f"{totals['measured_rows']:,} measured, {wording.counted(totals['hole_rows'], 'hole')}, "
         f"{totals['unanswered_rows']:,} unanswered"
     )
     unpriced = totals["unpriced_rows"]
-    priced = f"{counted(unpriced, 'row')} with no price left out" if unpriced else ""
+    priced = f"{wording.counted(unpriced, 'row')} with no price left out" if unpriced else ""
     lines = [
         ("Saved tokens", number(totals["saved_tokens"]), quality(totals)),
         ("Overhead", number(totals["overhead_tokens"]), "already taken off saved tokens"),
@@ -123,7 +114,7 @@ def print_totals(totals: TotalsJson) -> None:
         (
             "Estimated",
             number(estimated["saved_tokens"], "none"),
-            f"{counted(estimated['rows'], 'row')}; never metered",
+            f"{wording.counted(estimated['rows'], 'row')}; never metered",
         ),
         ("Saved money", _saved_money(totals), priced),
         ("Cost", money(totals["cost_usd"]), priced),

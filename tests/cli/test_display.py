@@ -50,14 +50,6 @@ def test_plain_text_is_printable(text):
 
 
 @pytest.mark.parametrize(
-    ("ratio", "text"),
-    [(0, "0%"), (1, "100%"), (1 / 6, "16.7%"), (0.0001, "<0.1%"), (0.9999, ">99.9%")],
-)
-def test_percent_never_rounds_to_none_or_all(ratio, text):
-    assert display.percent(ratio) == text
-
-
-@pytest.mark.parametrize(
     ("dollars", "text"),
     [
         (None, "not priced"),

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from decimal import ROUND_DOWN, Decimal
+from decimal import Decimal
 
 from truetally_cli.admin.shown import UNITS, Json, days, exact, moment, print_list
 from truetally_cli.display import (
     NOT_MEASURED,
-    counted,
     money,
     percent,
     print_fields,
@@ -15,6 +14,7 @@ from truetally_cli.display import (
     quality,
     say,
 )
+from truetally_core.wording import counted, short
 
 _STYLES = {"ok": "green", "warning": "yellow", "exceeded": "red"}
 _SHORT_UNITS = {
@@ -114,8 +114,10 @@ def _rounded(amount: int | str) -> str:
 
 
 def _short(amount: int | str) -> str:
-    for power, suffix in ((12, "T"), (9, "B"), (6, "M"), (3, "k")):
-        if (scaled := Decimal(amount).scaleb(-power)) >= 1:
-            figure = scaled.quantize(Decimal("0.1" if scaled < 100 else 1), ROUND_DOWN).normalize()
-            return f"{'' if isinstance(amount, int) else '$'}{figure:f}{suffix}"
-    return _rounded(amount).removesuffix(".00")
+    if isinstance(amount, int):
+        return short(amount)
+    return (
+        f"${short(Decimal(amount))}"
+        if Decimal(amount) >= 1000
+        else money(amount).removesuffix(".00")
+    )

@@ -12,6 +12,7 @@ from rich.progress import Progress
 from truetally_cli import display
 from truetally_cli.connection import Api, Refusal, connect, connection_options, path
 from truetally_cli.errors import Exit
+from truetally_core.wording import counted
 
 # A call ends after a few seconds, unless one day or one drifted period has very many rows.
 TIMEOUT_SECONDS = 900
@@ -82,17 +83,15 @@ def _check(api: Api, team: str, repair: bool, show: Callable[[str], None]) -> Te
 
 def _print(summary: dict[str, int], drifted: list[TeamCheck], repaired: bool) -> None:
     for check in drifted:
-        display.say(
-            f"{check.team}: drift in {display.counted(check.drifted_cells, 'cell')}", "bold"
-        )
+        display.say(f"{check.team}: drift in {counted(check.drifted_cells, 'cell')}", "bold")
         for cell in check.examples:
             key = "".join(f" {name}={value}" for name, value in cell["key"].items())
             excess = ", ".join(f"{name} {amount:+,}" for name, amount in cell["excess"].items())
             display.say(f"  {cell['table']} {cell['day']}{key}: {excess}")
         if more := check.drifted_cells - len(check.examples):
             display.say(f"  and {more:,} more", "dim")
-    teams, periods = (display.counted(summary[f"{noun}s"], noun) for noun in ("team", "period"))
-    cells = display.counted(summary["drifted_cells"], "cell")
+    teams, periods = (counted(summary[f"{noun}s"], noun) for noun in ("team", "period"))
+    cells = counted(summary["drifted_cells"], "cell")
     if not drifted:
         verdict = "Every total matches its rows."
     elif repaired:

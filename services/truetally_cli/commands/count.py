@@ -20,6 +20,7 @@ from truetally.counting import (
 )
 from truetally_cli import display
 from truetally_cli.errors import Exit, Failure
+from truetally_core.wording import counted
 
 SHOWN_KEYS = 12
 
@@ -136,7 +137,7 @@ def _print_panel(files: int, counts: dict[str, Count], gap: dict[str, float | No
             cells.append("-" if gap[name] is None else f"{gap[name]:+.1%}")
         table.add_row(label, *cells, style=style)
 
-    add(f"Before ({display.counted(files, 'file')})", "tokens_before")
+    add(f"Before ({counted(files, 'file')})", "tokens_before")
     add("After", "tokens_after")
     keys = list(counts["Estimate"].by_key)[:SHOWN_KEYS]
     for key in keys:

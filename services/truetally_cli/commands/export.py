@@ -13,6 +13,7 @@ from truetally_cli.errors import Exit, Failure
 from truetally_cli.receipts.documents import document_file, read_whole
 from truetally_cli.receipts.options import output_option, range_options, writing
 from truetally_core.receipts.documents import DoesNotHold, parse_document
+from truetally_core.wording import counted
 
 
 @click.command("export")
@@ -67,7 +68,7 @@ def command(
             file.write(chunk)
             lines += chunk.count(b"\n")
     if output:
-        rows = display.counted(lines - (query["format"] == "csv"), "row")
+        rows = counted(lines - (query["format"] == "csv"), "row")
         click.echo(display.plain(f"Wrote {rows} to {output}."), err=True)
 
 

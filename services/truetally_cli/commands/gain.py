@@ -20,6 +20,7 @@ from truetally_cli.ledgers.booking import DIMENSIONS, Books
 from truetally_cli.ledgers.gains import Gains
 from truetally_cli.ledgers.reader import ledger_arguments
 from truetally_cli.ledgers.seen import SeenIds
+from truetally_core.wording import counted
 
 GROUPS_SHOWN = 10
 SERVER_TIMEOUT_SECONDS = 3
@@ -159,4 +160,4 @@ def _print(report: dict[str, Any]) -> None:
                 display.say(f"{len(groups) - GROUPS_SHOWN:,} more with --json", "dim")
     if repeated := report["repeated_rows"]:
         display.say()
-        display.say(f"Left out {display.counted(repeated, 'row')} whose id came before.", "dim")
+        display.say(f"Left out {counted(repeated, 'row')} whose id came before.", "dim")

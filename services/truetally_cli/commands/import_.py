@@ -15,6 +15,7 @@ from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.causes import Causes
 from truetally_cli.ledgers.reader import STDIN, LedgerReader, ledger_arguments
 from truetally_cli.ledgers.shipping import Shipment
+from truetally_core.wording import counted
 
 # A few thousand rows: enough to hide the round trip, and well inside the server's limits.
 BATCH_BYTES = 512 * 1024
@@ -106,7 +107,7 @@ def _progress() -> Progress:
 
 
 def _status(shipment: Shipment) -> str:
-    return display.counted(sum(shipment.counts().values()), "line")
+    return counted(sum(shipment.counts().values()), "line")
 
 
 def _report(shipment: Shipment, as_json: bool) -> None:

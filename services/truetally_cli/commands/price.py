@@ -18,7 +18,6 @@ from truetally_cli.connection import Api, pass_api, path
 from truetally_cli.display import (
     ABSENT,
     console,
-    counted,
     json_option,
     print_json,
     print_table,
@@ -26,6 +25,7 @@ from truetally_cli.display import (
 )
 from truetally_cli.errors import Exit, Failure
 from truetally_core.money import RATE_NAMES
+from truetally_core.wording import counted
 
 _RATE_HEADERS = ("Input", "Cache read", "Write", "1 h write", "Output")
 _RATE_LEGEND = "Dollars a million tokens."

@@ -13,6 +13,7 @@ from truetally_cli.reconciling.comparison import Report, reconcile
 from truetally_cli.reconciling.findings import Figures
 from truetally_cli.reconciling.sources import local_ledgers, named_files
 from truetally_core.periods import ONE_DAY
+from truetally_core.wording import counted
 
 EXAMPLES_SHOWN = 5
 _HEADERS = ("", "Rows", "Saved tokens", "Billed tokens", "Estimated rows")
@@ -79,7 +80,7 @@ def _remedy(api: Api, team: str | None) -> str:
 def _print(report: Report) -> None:
     whose = f"Team {report.team}" + (f", member {report.member}" if report.member else "")
     display.say(f"{whose}, {report.start} to {report.end - ONE_DAY}", "bold")
-    days = display.counted(report.days, "day")
+    days = counted(report.days, "day")
     display.say(f"Compared {days}, {report.days_compared_by_id:,} of them by id.")
     display.say()
     lines = [("Local", *_figures(Figures.of(report.local), report.local["saved_tokens"]))]
@@ -93,7 +94,7 @@ def _print(report: Report) -> None:
     display.say(f"Metered: {display.quality(report.metered)}.", "dim")
     display.say()
     for difference in report.differences:
-        count = f", {display.counted(difference.rows, 'row')}" if difference.rows else ""
+        count = f", {counted(difference.rows, 'row')}" if difference.rows else ""
         display.say(f"{_label(difference.kind).capitalize()}{count}: {difference.explanation}.")
         shown = difference.examples[:EXAMPLES_SHOWN]
         for example in shown:

@@ -11,6 +11,7 @@ from truetally_cli.errors import Exit, Failure
 from truetally_cli.receipts.documents import amount, deliver
 from truetally_cli.receipts.options import output_option
 from truetally_core.receipts.documents import Document
+from truetally_core.wording import counted
 
 _WHEN = "A period closes by itself once its grace time is over (72 hours by default)."
 
@@ -44,7 +45,7 @@ def _summary(statement: Document) -> str:
     if statement["limit"] is not None:
         words += f", limit {limit}, overage {overage}"
     if statement["adjustments"]:
-        words += f", {display.counted(len(statement['adjustments']), 'adjustment')}"
+        words += f", {counted(len(statement['adjustments']), 'adjustment')}"
     return words
 
 

@@ -17,6 +17,7 @@ from truetally_core.accounting import RULES_VERSION
 from truetally_core.receipts.documents import Document, DoesNotHold, parse_document
 from truetally_core.receipts.recount import Difference
 from truetally_core.receipts.signing import check_signature, parse_public_key
+from truetally_core.wording import counted
 
 
 @click.command("verify")
@@ -92,7 +93,7 @@ def _print_holding(document: Document, rows_checked: bool) -> None:
     display.say()
     display.say(f"It holds: signed by {document['key_id']} at {document['issued_at']}.", "green")
     if rows_checked:
-        rows = display.counted(document["rows"]["count"], "row")
+        rows = counted(document["rows"]["count"], "row")
         display.say(f"The export has exactly the {rows} signed, and they give these figures.")
         display.say("Members are signed by id; their names are not signed.", "dim")
     elif "rows" in document:

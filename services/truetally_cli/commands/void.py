@@ -5,9 +5,10 @@ from typing import TextIO
 import click
 
 from truetally_cli.connection import Api, pass_api, path
-from truetally_cli.display import counted, json_option, print_json, say, warn
+from truetally_cli.display import json_option, print_json, say, warn
 from truetally_cli.errors import Exit, Failure
 from truetally_core.rows import is_identifier
+from truetally_core.wording import counted
 
 # The longest ids, in this number, stay under the server's limit on a body.
 IDS_AT_ONCE = 2000

@@ -19,6 +19,7 @@ from truetally_cli.ledgers.causes import Causes
 from truetally_cli.ledgers.reader import STDIN, name_of, read_ledger
 from truetally_cli.ledgers.seen import SeenIds
 from truetally_core.rows import Row
+from truetally_core.wording import counted
 
 
 class Source(NamedTuple):
@@ -65,7 +66,7 @@ def local_ledgers(api: Api, team: str) -> list[Source]:
             else:
                 sources += [Source(file, str(file), theirs.member) for file in ledger.files()]
                 if (rollup := ledger.rollup()).through_file:
-                    lost = display.counted(rollup.unshipped_rows, "row")
+                    lost = counted(rollup.unshipped_rows, "row")
                     display.warn(
                         f"The oldest rows of {ledger.folder} are kept only as sums and cannot be "
                         f"compared. Of those, {lost} went before being shipped."
