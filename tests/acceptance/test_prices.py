@@ -1,7 +1,6 @@
 import asyncio
 import random
 import secrets
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -112,27 +111,6 @@ def test_late_pricing_leaves_stored_amounts_and_voided_rows_alone(server, team, 
         ("late", 18_000_000, True),
         ("void", None, None),
     ]
-
-
-def test_closed_and_purged_periods_stay_unpriced(start_server, model):
-    server = start_server()
-    team = server.new_team()
-    today = datetime.now(UTC).date()
-    days_ago = {"purged": 200, "imported": 130, "closed": 65, "open": 0}
-    for name, days in days_ago.items():
-        team.send(row(request_id=name, model=model, ts=time.time() - days * 86_400))
-    sql(
-        server.database_url,
-        """WITH older AS (UPDATE teams SET created_at = now() - interval '65 days'),
-                purged AS (UPDATE team_state SET purged_before = $1, version = version + 1)
-           INSERT INTO last_statements SELECT id, 1, $2 FROM teams""",
-        (today - timedelta(130)).replace(day=1),
-        today.replace(day=1),
-    )
-    team.ok("PUT", f"/prices/{model}", RATES)
-    assert (unpriced(team), apply(team)) == ({model: 2}, 2)
-    query = "SELECT request_id FROM usage_rows WHERE model = $1 AND cost_nanos IS NOT NULL"
-    assert {name for (name,) in sql(server.database_url, query, model)} == {"imported", "open"}
 
 
 def test_an_override_starts_at_utc_midnight_inside_a_teams_day(server, model):

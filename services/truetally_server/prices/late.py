@@ -12,7 +12,7 @@ from truetally_core.prices import SLOT_SECONDS
 from truetally_core.rows import CONTENT_FIELDS, Row
 from truetally_server.audit.store import audit
 from truetally_server.auth.caller import Caller
-from truetally_server.prices.backlog import backlogs, open_days
+from truetally_server.prices.backlog import UNPRICED, UnpricedDay, backlogs, stated_commits
 from truetally_server.teams.team import Team
 from truetally_server.totals.amend import amending
 
@@ -20,15 +20,14 @@ BATCH_ROWS = 500
 # Each batch makes workers reload the team. The pause lets the rows that waited for it commit.
 PAUSE_SECONDS = 0.02
 
-_UNPRICED = "cost_nanos IS NULL AND NOT estimated AND voided_commit IS NULL"
 _FIND = f"""
 SELECT request_id, commit_number FROM usage_rows
-WHERE team_id = $1 AND day = $2 AND commit_number >= $3 AND model = $4 AND ts >= $5 AND {_UNPRICED}
+WHERE team_id = $1 AND day = $2 AND commit_number >= $3 AND model = $4 AND ts >= $5 AND {UNPRICED}
 ORDER BY commit_number LIMIT {BATCH_ROWS}
 """
 _READ = f"""
 SELECT request_id, ts, cap, {", ".join(CONTENT_FIELDS)} FROM usage_rows
-WHERE team_id = $1 AND request_id = ANY($2) AND {_UNPRICED}
+WHERE team_id = $1 AND request_id = ANY($2) AND {UNPRICED}
 """
 _PRICE = """
 UPDATE usage_rows r
@@ -42,9 +41,9 @@ WHERE r.team_id = $1 AND r.request_id = ANY($3) AND r.request_id = p.request_id
 async def price_backlog(caller: Caller, only: Team | None) -> AsyncIterator[int]:
     """Yields the number of rows in each batch, once it is committed."""
     async for team, backlog in backlogs(caller.service, only):
-        for day, model, _ in backlog:
-            if model is not None and (start := _priced_from(team, model, day)):
-                async for rows in _price_day(caller, team, model, day, start):
+        for cell in backlog:
+            if cell.model is not None and (start := _priced_from(team, cell.model, cell.day)):
+                async for rows in _price_day(caller, team, cell, start):
                     yield rows
 
 
@@ -58,12 +57,12 @@ def _priced_from(team: Team, model: str, day: date) -> datetime | None:
 
 
 async def _price_day(
-    caller: Caller, team: Team, model: str, day: date, start: datetime
+    caller: Caller, team: Team, cell: UnpricedDay, start: datetime
 ) -> AsyncIterator[int]:
-    commit = 0
+    day, model, commit = cell.day, cell.model, cell.stated_commit + 1
     # The search runs outside the team's lock, so ingest waits only for the change itself.
     while found := await caller.service.database.fetch(_FIND, team.id, day, commit, model, start):
-        rows = await _price_batch(caller, team, model, day, [row["request_id"] for row in found])
+        rows = await _price_batch(caller, team, cell, [row["request_id"] for row in found])
         if rows is None:
             return
         yield rows
@@ -72,12 +71,12 @@ async def _price_day(
 
 
 async def _price_batch(
-    caller: Caller, team: Team, model: str, day: date, request_ids: list[str]
+    caller: Caller, team: Team, cell: UnpricedDay, request_ids: list[str]
 ) -> int | None:
-    """The rows priced, or None if the day's period or the price went while they were sought."""
+    """The rows priced, or None if the day was closed or purged, or the price went, meanwhile."""
     async with amending(caller.service, team) as amendment:
         connection, team = amendment.connection, amendment.team
-        if day not in await open_days(connection, team):
+        if (await stated_commits(connection, team, [cell.day])).get(cell.day) != cell.stated_commit:
             return None
         records = await connection.fetch(_READ, team.id, request_ids)
         priced = [
@@ -89,7 +88,7 @@ async def _price_batch(
             ids, *amounts = zip(*priced, strict=True)
             async with amendment.rebooking(ids):
                 await connection.execute(_PRICE, team.id, amendment.commit_number, ids, *amounts)
-            details = {"model": model, "day": str(day), "rows": len(priced)}
+            details = {"model": cell.model, "day": str(cell.day), "rows": len(priced)}
             await audit(connection, caller, "rows.priced", team.id, details)
     return None if records and not priced else len(priced)
 

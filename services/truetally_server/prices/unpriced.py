@@ -38,7 +38,7 @@ class LatePricing(BaseModel):
 async def list_unpriced(
     caller: Authenticated, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
 ) -> Page[UnpricedModel]:
-    """The models with unpriced rows in any team's open periods, most rows first."""
+    """The models of every team's unpriced rows that no statement has closed, most rows first."""
     caller.require(Need.OPERATOR)
     return await _unpriced(caller, None, cursor, limit)
 
@@ -47,20 +47,20 @@ async def list_unpriced(
 async def list_team_unpriced(
     caller: Authenticated, team: TeamName, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
 ) -> Page[UnpricedModel]:
-    """The models with unpriced rows in the team's open periods, most rows first."""
+    """The models of the team's unpriced rows that no statement has closed, most rows first."""
     return await _unpriced(caller, await caller.team(team, Need.READ_TEAM), cursor, limit)
 
 
 @router.post("/v1/late-prices")
 async def price_rows(caller: Authenticated) -> LatePricing:
-    """Price the unpriced rows of every team's open periods. Repeating it is safe."""
+    """Price every team's unpriced rows that no statement has closed. Repeating it is safe."""
     caller.require(Need.OPERATOR)
     return await _price(caller, None)
 
 
 @router.post("/v1/teams/{team}/late-prices")
 async def price_team_rows(caller: Authenticated, team: TeamName) -> LatePricing:
-    """Price the unpriced rows of the team's open periods. Repeating it is safe."""
+    """Price the team's unpriced rows that no statement has closed. Repeating it is safe."""
     return await _price(caller, await caller.team(team, Need.OPERATOR))
 
 
@@ -70,7 +70,7 @@ async def _unpriced(
     slot = caller.service.clock() // SLOT_SECONDS
     models: dict[str | None, UnpricedModel] = {}
     async for team, backlog in backlogs(caller.service, only):
-        for day, model, rows in backlog:
+        for day, model, rows, _ in backlog:
             entry = models.get(model) or UnpricedModel(
                 model=model, rows=0, teams=0, first_day=day, last_day=day, has_price=False
             )

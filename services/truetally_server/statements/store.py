@@ -48,8 +48,8 @@ WHERE (SELECT min(day) FROM usage_rows r
        WHERE r.team_id = s.team_id AND r.day >= c.first_day) < c.last_day
 """
 _ADD = """
-INSERT INTO statements (team_id, number, period, period_end, document)
-SELECT * FROM unnest($1::int[], $2::int[], $3::date[], $4::date[], $5::text[])
+INSERT INTO statements (team_id, number, period, period_end, as_of, document)
+SELECT * FROM unnest($1::int[], $2::int[], $3::date[], $4::date[], $5::bigint[], $6::text[])
 """
 _MOVE_ON = """
 INSERT INTO last_statements (team_id, number, period_end)
@@ -129,11 +129,14 @@ async def store_statements(connection: Connection, statements: Sequence[Signed])
     ]
     if not kept:
         return 0
-    ids, numbers, starts, ends, texts = zip(
-        *((draft.team.id, draft.number, *draft.period, text) for draft, _, text in kept),
+    ids, numbers, starts, ends, commits, texts = zip(
+        *(
+            (draft.team.id, draft.number, *draft.period, draft.as_of, text)
+            for draft, _, text in kept
+        ),
         strict=True,
     )
-    await connection.execute(_ADD, ids, numbers, starts, ends, texts)
+    await connection.execute(_ADD, ids, numbers, starts, ends, commits, texts)
     await connection.execute(_MOVE_ON, ids, numbers, ends)
     if changes := [
         (draft.team.id, period, *charge)

@@ -15,6 +15,8 @@ CREATE TABLE statements (
     number integer NOT NULL,
     period date NOT NULL,
     period_end date NOT NULL,
+    -- The team's last commit that it covers.
+    as_of bigint NOT NULL,
     document text NOT NULL,
     PRIMARY KEY (team_id, number)
 );

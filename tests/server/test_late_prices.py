@@ -1,0 +1,99 @@
+"""Late prices meet statements and purges, on a clock that the test moves."""
+
+from datetime import date
+
+import pytest
+
+from tests.server.in_process import in_process, seconds
+from tests.support.servers import row
+from truetally_server.plans.routes import PlanChange, put_plan
+from truetally_server.prices.late import price_backlog
+from truetally_server.prices.overrides import NewOverride, put_override
+from truetally_server.prices.unpriced import list_team_unpriced, price_team_rows
+from truetally_server.receipts.digest import digest_rows
+from truetally_server.retention.purge import purge_rows
+from truetally_server.rows.store import Selection
+from truetally_server.statements.closing import close_due_periods
+from truetally_server.statements.routes import list_statements
+from truetally_server.totals.rollup import roll_up
+
+MODEL = "new-model-x"
+
+
+@pytest.fixture
+def app(database_url):
+    with in_process(database_url, retention_days=90) as running:
+        running.call(put_plan, "dollars", PlanChange(meter="cost_usd", included=1))
+        yield running
+
+
+def unpriced_row(day, **fields):
+    """It costs $3 once the model has its price."""
+    return row(model=MODEL, ts=f"{day}T06:00:00Z", billed_input_tokens=1_000_000, **fields)
+
+
+def set_price(app):
+    app.call(put_override, MODEL, NewOverride(input=3, output=15))
+
+
+def close(app, team, day):
+    """The team's statements as of that day, oldest first."""
+    app.now = seconds(f"{day}T12:00Z")
+    app.job(close_due_periods)
+    return app.call(list_statements, team.name).items[::-1]
+
+
+def listed_rows(app, team):
+    return sum(each.rows for each in app.call(list_team_unpriced, team.name).items)
+
+
+@pytest.mark.parametrize("rolled_up", [False, True])
+def test_a_row_that_missed_its_statement_is_priced_and_billed_by_the_next(app, rolled_up):
+    team = app.new_team(plan="dollars")
+    app.ingest(team, unpriced_row("2027-01-10", request_id="stated"))
+    (january,) = close(app, team, "2027-02-10")
+    assert (january.incomplete, listed_rows(app, team)) == (True, 0)
+
+    app.ingest(team, unpriced_row("2027-01-10", request_id="late"))
+    assert close(app, team, "2027-03-10")[1].adjustments == []
+    if rolled_up:
+        app.job(roll_up)
+    assert listed_rows(app, team) == 1
+    set_price(app)
+    assert app.call(price_team_rows, team.name).priced_rows == 1
+    assert app.sql("SELECT request_id FROM usage_rows WHERE cost_nanos > 0") == [("late",)]
+    assert listed_rows(app, team) == 0
+
+    first, _, march = close(app, team, "2027-04-10")
+    assert [(each["from"], each["used"], each["overage"]) for each in march.adjustments] == [
+        ("2027-01-01", "3", "2")
+    ]
+    assert first == january
+    stated = Selection(team.id, team.calendar.period_of(date(2027, 1, 1)), january.as_of)
+    assert app.run(digest_rows(app.service.database, stated)).digest == january.rows["digest"]
+    assert app.check(team) == 0
+
+
+def test_imports_are_priced_until_they_are_purged(app):
+    team = app.new_team()
+    app.ingest(team, unpriced_row("2026-10-20"), unpriced_row("2026-12-20"))
+    close(app, team, "2027-02-10")
+    app.job(purge_rows)
+    set_price(app)
+    assert listed_rows(app, team) == app.call(price_team_rows, team.name).priced_rows == 1
+
+
+def test_pricing_stops_at_a_period_that_closes_meanwhile(app):
+    team = app.new_team()
+    app.ingest(team, unpriced_row("2027-01-09"), unpriced_row("2027-01-10"))
+    set_price(app)
+
+    async def close_after_each_batch():
+        batches = []
+        async for rows in price_backlog(app.operator, team):
+            batches.append(rows)
+            app.now = seconds("2027-02-10T12:00Z")
+            await close_due_periods(app.service)
+        return batches
+
+    assert app.run(close_after_each_batch()) == [1]
