@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -153,9 +154,24 @@ def test_commands_and_paths_never_leave_the_machine(team, write):
 def test_a_row_whose_model_was_rotated_away_is_no_conflict(team, write):
     line = {"ts": 1797800060, "sess": "s", "op": "x", "before": 900, "after": 0}
     named, heir = line | {"model": "gpt-5"}, line | {"before": 800}
-    assert counts(imported(team, write(named, heir))) == {"accepted": 2}
-    assert counts(imported(team, write(heir))) == {"skipped": 1}
-    assert counts(imported(team, write(named | {"model": "other"}))) == {"conflict": 1}
+    gain = partial(write, name="gain.jsonl")
+    assert counts(imported(team, gain(named, heir))) == {"accepted": 2}
+    assert counts(imported(team, gain(heir))) == {"skipped": 1}
+    assert counts(imported(team, gain(named | {"model": "other"}))) == {"conflict": 1}
+
+
+@pytest.mark.parametrize("command", ["import", "import --follow", "reconcile", "gain"])
+def test_tokenade_rows_of_no_known_file_are_refused_and_none_is_shipped(team, command, tmp_path):
+    data = TOKENADE.read_bytes()
+    (tmp_path / "copy.jsonl").write_bytes(data)
+    for file, cause, cure in [
+        ("-", b"standard input holds Tokenade's rows", b"Pass that name as --stdin-name"),
+        ("copy.jsonl", b"copy.jsonl holds Tokenade's rows", b"Give it back that name"),
+    ]:
+        arguments = *command.split(), file
+        result = run(team.server.url, team.key, *arguments, input=data, cwd=tmp_path, timeout=120)
+        assert (result.returncode, cause in result.stderr, cure in result.stderr) == (2, True, True)
+    assert (totals(team)["rows"], totals(team)["estimated"]["rows"]) == (0, 0)
 
 
 def test_a_rate_limit_is_waited_out(team):

@@ -1,9 +1,11 @@
 """What `--follow` reads as a file grows and is rotated."""
 
 import json
+from contextlib import closing
 
 import pytest
 
+from truetally_cli.ledgers.files import LedgerFile
 from truetally_cli.ledgers.reader import LedgerReader
 
 
@@ -26,7 +28,7 @@ def poll(file):
         rows = (zip(block.row_lines, block.rows, strict=True) for block in blocks)
         return [f"{line}{row.request_id}" for pairs in rows for line, row in pairs]
 
-    with LedgerReader(file, None, 50) as reader:
+    with closing(LedgerReader(LedgerFile.at(file), 50)) as reader:
         assert poll() == ["1a", "2b"]
         yield poll
 

@@ -36,7 +36,7 @@ def jsonl(*entries):
 
 
 def parse(block):
-    return LineParser("ledger.jsonl").parse(block)
+    return LineParser("gain.jsonl").parse(block)
 
 
 def as_csv(*entries, delimiter=","):
@@ -53,10 +53,10 @@ def test_the_quick_decoder_agrees_with_the_careful_one(sample, data):
     names = sorted({*sample, "model", "agent", "estimated", "conv_id", "ts", "request_id", "sess"})
     changes = data.draw(st.dictionaries(st.sampled_from(names), ODD_VALUES, max_size=2))
     line = jsonl(sample | changes)
-    warm = LineParser("")
+    warm = LineParser("gain.jsonl")
     warm.parse(jsonl(sample))
     warm.next_line = 1
-    assert warm.parse(line) == LineParser("").parse(line)
+    assert warm.parse(line) == LineParser("gain.jsonl").parse(line)
 
 
 @given(st.lists(row_fields(), min_size=1, max_size=5))
@@ -102,7 +102,7 @@ def test_a_line_that_is_not_json_is_rejected(line):
 
 
 def test_line_numbers_run_on_across_blocks():
-    parser = LineParser("")
+    parser = LineParser("gain.jsonl")
     assert parser.parse(jsonl(OWN, OWN).rstrip()).row_lines == [1, 2]
     assert parser.parse(b"\n" + jsonl(OWN)).row_lines == [3]
 

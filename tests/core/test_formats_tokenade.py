@@ -8,6 +8,15 @@ from truetally_core.formats import tokenade
 from truetally_core.formats.lines import LineParser
 
 LINE = {"ts": 1797800060, "sess": "ab12cd34", "op": "pytest", "before": 30000, "after": 900}
+UNKNOWN_NAMES = [
+    "",
+    "63",
+    "rows.jsonl",
+    "again.jsonl",
+    "gain-est.jsonl",
+    "estimated-gain.jsonl",
+    "gain.jsonl.est",
+]
 
 
 def parse(*changes, name="gain.jsonl"):
@@ -57,6 +66,13 @@ def test_what_makes_a_row_estimated(change):
     assert not row().estimated
 
 
+@pytest.mark.parametrize(
+    "name", ["Gain.jsonl", "laptop-gain (1).jsonl", "gain-2027-01.jsonl", "gain.jsonl.1.gz"]
+)
+def test_a_copy_of_the_gain_file_is_still_measured(name):
+    assert row(name) == row()
+
+
 @pytest.mark.parametrize("change", [{"class": "overhead"}, {"op": "recovery_cost"}])
 def test_overhead_is_a_cost(change):
     booking = book(row(**change))
@@ -86,6 +102,7 @@ def test_only_the_latest_sessions_are_remembered(monkeypatch):
         ({"rollup": True}, "gain.jsonl", tokenade.ROLLUP),
         ({}, "gain.rollup.jsonl", tokenade.ROLLUP),
         ({}, "bypass_lost.jsonl", tokenade.LOST),
+        *(({}, name, tokenade.UNKNOWN_FILE) for name in UNKNOWN_NAMES),
     ],
 )
 def test_what_is_skipped(change, name, skip):

@@ -3,6 +3,7 @@
 `label`, `project` and `compactor` hold command lines, paths and URLs. They are never read.
 """
 
+import re
 from collections import OrderedDict
 from collections.abc import Mapping
 from functools import lru_cache
@@ -19,10 +20,15 @@ MAX_SESSIONS = 50_000
 NO_TIME = Skip("no_time", "Tokenade's oldest rows have no time, so they belong to no period")
 ROLLUP = Skip("rollup", "a Tokenade rollup sums rows that were in the ledger before")
 LOST = Skip("bypass_lost", "Tokenade's bypass_lost.jsonl counts tokens lost, not saved")
+UNKNOWN_FILE = Skip("unknown_file", "the file's name does not say what kind of rows it holds")
 MODEL_ROTATED_AWAY = Skip(
     "already_stored", "stored before, when the file named another model for its session"
 )
 
+# With what copies add: "laptop-gain (1).jsonl.gz".
+_is_gain_file = re.compile(
+    r"(?!.*(estimat|lost))(.*[^a-z])?gain[^a-z]*\.jsonl[^a-z]*(gz)?"
+).fullmatch
 _ESTIMATED_CLASSES = frozenset({"counterfactual", "ci_heuristic"})
 _ESTIMATED_OPS = frozenset(
     {
@@ -143,13 +149,21 @@ def _labels(agent: str, source: str, op: str, kind: str) -> _Labels:
     )
 
 
+def _skip_of_file(name: str) -> Skip | None:
+    if "bypass_lost" in name:
+        return LOST
+    if ".rollup." in name:
+        return ROLLUP
+    return None if "gain_estimated" in name or _is_gain_file(name) else UNKNOWN_FILE
+
+
 class TokenadeFile:
     """Takes the lines of one file, in order. The file's name says what its rows are."""
 
     def __init__(self, name: str) -> None:
         name = name.lower()
         self._estimated = "gain_estimated" in name
-        self._skip = LOST if "bypass_lost" in name else ROLLUP if ".rollup." in name else None
+        self._skip = _skip_of_file(name)
         self._models: OrderedDict[str | None, str | None] = OrderedDict()
 
     def decode(self, line: bytes) -> Row | Skip:

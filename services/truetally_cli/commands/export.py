@@ -10,7 +10,8 @@ import click
 from truetally_cli import display
 from truetally_cli.connection import Api, pass_api, path
 from truetally_cli.errors import Exit, Failure
-from truetally_cli.receipts.documents import document_file, read_whole
+from truetally_cli.ledgers.files import file_or_stdin
+from truetally_cli.receipts.documents import read_whole
 from truetally_cli.receipts.options import output_option, range_options, writing
 from truetally_core.receipts.documents import DoesNotHold, parse_document
 from truetally_core.wording import counted
@@ -29,7 +30,7 @@ from truetally_core.wording import counted
 @click.option("--as-of", type=click.IntRange(0), metavar="COMMIT", help="As they stood then.")
 @click.option(
     "--receipt",
-    type=document_file,
+    type=file_or_stdin,
     help="Exactly the rows that this receipt or statement signs, for `verify --rows`.",
 )
 @output_option

@@ -6,7 +6,6 @@ import time
 from collections import defaultdict
 from contextlib import closing
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 import click
@@ -17,8 +16,8 @@ from truetally_cli import display
 from truetally_cli.connection import connect, connection_options, path
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.booking import DIMENSIONS, Books
+from truetally_cli.ledgers.files import LedgerFile, ledger_arguments
 from truetally_cli.ledgers.gains import Gains
-from truetally_cli.ledgers.reader import ledger_arguments
 from truetally_cli.ledgers.seen import SeenIds
 from truetally_core.wording import counted
 
@@ -50,8 +49,7 @@ def _moment(_context: click.Context, _option: click.Parameter, text: str | None)
 @display.json_option
 @connection_options
 def command(
-    files: tuple[Path, ...],
-    stdin_name: str | None,
+    files: list[LedgerFile],
     since: float | None,
     as_json: bool,
     url: str | None,
@@ -70,7 +68,7 @@ def command(
     if files:
         seen = SeenIds()
         for file in files:
-            gains.add_file(file, seen, stdin_name)
+            gains.add_file(file, seen)
     else:
         _add_local_ledgers(gains, since)
     gains.finish()
@@ -118,7 +116,9 @@ def _add_local_ledgers(gains: Gains, since: float | None) -> None:
             day = datetime.fromtimestamp(rollup.newest_ts).astimezone().date()
             display.warn(f"Some rows up to {day} are kept only as sums, which --since leaves out.")
         for file in ledger.files():
-            gains.add_file(file, seen[destination and (destination.url, destination.team)])
+            gains.add_file(
+                LedgerFile.at(file), seen[destination and (destination.url, destination.team)]
+            )
 
 
 def _metered(books: Books, url: str | None, key: str | None) -> dict[str, Any] | None:

@@ -3,8 +3,7 @@
 import signal
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, closing
 
 import click
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -13,7 +12,8 @@ from truetally_cli import display
 from truetally_cli.connection import Api, pass_api
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.causes import Causes
-from truetally_cli.ledgers.reader import STDIN, LedgerReader, ledger_arguments
+from truetally_cli.ledgers.files import STDIN, LedgerFile, ledger_arguments
+from truetally_cli.ledgers.reader import LedgerReader
 from truetally_cli.ledgers.shipping import Shipment
 from truetally_core.wording import counted
 
@@ -28,9 +28,7 @@ POLL_SECONDS = 0.5
 @click.option("-f", "--follow", is_flag=True, help="Keep shipping new lines until stopped.")
 @display.json_option
 @pass_api
-def command(
-    api: Api, files: tuple[Path, ...], stdin_name: str | None, follow: bool, as_json: bool
-) -> None:
+def command(api: Api, files: list[LedgerFile], follow: bool, as_json: bool) -> None:
     """Ship ledger files to the server: Truetally's own and its exports, parsec's and Tokenade's.
 
     Files may be gzipped, and - is standard input. It is safe to repeat, to interrupt and to run on
@@ -40,13 +38,13 @@ def command(
     truetally import ~/.parsec/ledger.jsonl
     truetally import --follow ~/.tokenade/gain.jsonl ~/.tokenade/gain_estimated.jsonl
     """
-    if follow and STDIN in files and len(files) > 1:
+    if follow and len(files) > 1 and any(file.path == STDIN for file in files):
         raise click.UsageError("--follow takes files or standard input, not both.")
     causes = Causes(display.warn) if follow else Causes()
     with Shipment(api, causes, None if follow else PATIENCE_SECONDS) as shipment:
         try:
             try:
-                (_follow if follow else _ship_once)(shipment, files, stdin_name)
+                (_follow if follow else _ship_once)(shipment, files)
             except Failure:
                 shipment.settle()
                 raise
@@ -59,36 +57,34 @@ def command(
         raise click.exceptions.Exit(Exit.FAILED)
 
 
-def _ship_once(shipment: Shipment, files: Sequence[Path], stdin_name: str | None) -> None:
-    sizes = [path.stat().st_size if path.is_file() else 0 for path in files]
+def _ship_once(shipment: Shipment, files: Sequence[LedgerFile]) -> None:
+    sizes = [file.path.stat().st_size if file.path.is_file() else 0 for file in files]
     with _progress() as progress:
         task = progress.add_task("Shipping", total=sum(sizes) or None)
         done_bytes = 0
-        for path, size in zip(files, sizes, strict=True):
-            with LedgerReader(path, stdin_name, BATCH_BYTES) as reader:
+        for file, size in zip(files, sizes, strict=True):
+            with closing(LedgerReader(file, BATCH_BYTES)) as reader:
                 for parsed in reader.read():
-                    shipment.ship(reader.name, parsed)
+                    shipment.ship(reader.file.name, parsed)
                     completed = done_bytes + min(size, reader.position_bytes)
                     progress.update(task, completed=completed, description=_status(shipment))
             done_bytes += size
         shipment.settle()
 
 
-def _follow(shipment: Shipment, files: Sequence[Path], stdin_name: str | None) -> None:
+def _follow(shipment: Shipment, files: Sequence[LedgerFile]) -> None:
     # A service manager stops a follower with SIGTERM, which should end it as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack, _progress() as progress:
-        readers = [
-            stack.enter_context(LedgerReader(path, stdin_name, BATCH_BYTES)) for path in files
-        ]
+        readers = [stack.enter_context(closing(LedgerReader(file, BATCH_BYTES))) for file in files]
         task = progress.add_task("Following", total=None)
         while True:
             for reader in readers:
                 for parsed in reader.poll():
-                    shipment.ship(reader.name, parsed)
+                    shipment.ship(reader.file.name, parsed)
                     shipment.settle()
                     progress.update(task, description=f"Following: {_status(shipment)}")
-            if STDIN in files:
+            if files[0].path == STDIN:
                 return
             time.sleep(POLL_SECONDS)
 

@@ -1,14 +1,13 @@
 """`truetally reconcile`: compare a ledger with the server."""
 
 from contextlib import ExitStack
-from pathlib import Path
 
 import click
 
 from truetally_cli import display
 from truetally_cli.connection import Api, pass_api
 from truetally_cli.errors import Exit, Failure
-from truetally_cli.ledgers.reader import ledger_arguments
+from truetally_cli.ledgers.files import LedgerFile, ledger_arguments
 from truetally_cli.reconciling.comparison import Report, reconcile
 from truetally_cli.reconciling.findings import Figures
 from truetally_cli.reconciling.sources import local_ledgers, named_files
@@ -27,8 +26,7 @@ _HEADERS = ("", "Rows", "Saved tokens", "Billed tokens", "Estimated rows")
 @pass_api
 def command(
     api: Api,
-    files: tuple[Path, ...],
-    stdin_name: str | None,
+    files: list[LedgerFile],
     dry_run: bool,
     team: str | None,
     as_json: bool,
@@ -50,9 +48,7 @@ def command(
         raise Failure(f"{lack} {_remedy(api, team)} {other_way}", Exit.NOT_ALLOWED)
     team = api.team(team)
     with ExitStack() as stack:
-        sources = (
-            named_files(stack, files, stdin_name, member) if files else local_ledgers(api, team)
-        )
+        sources = named_files(stack, files, member) if files else local_ledgers(api, team)
         status = stack.enter_context(display.console(stderr=True).status("Reading"))
         report = reconcile(api, team, sources, "ingest" in scopes and not dry_run, status.update)
     if as_json:

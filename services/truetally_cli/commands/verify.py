@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from truetally_cli import display
 from truetally_cli.errors import Exit, Failure
-from truetally_cli.ledgers.reader import STDIN, name_of
-from truetally_cli.receipts.documents import document_file, print_document, read_whole
+from truetally_cli.ledgers.files import STDIN, file_or_stdin, name_of
+from truetally_cli.receipts.documents import print_document, read_whole
 from truetally_cli.receipts.recounting import recount_file
 from truetally_core.accounting import RULES_VERSION
 from truetally_core.receipts.documents import Document, DoesNotHold, parse_document
@@ -21,7 +21,7 @@ from truetally_core.wording import counted
 
 
 @click.command("verify")
-@click.argument("receipt", type=document_file)
+@click.argument("receipt", type=file_or_stdin)
 @click.option(
     "--public-key",
     "keys",
@@ -30,7 +30,7 @@ from truetally_core.wording import counted
     required=True,
     help="A key that you trust, or a file of it or of `signing-key list --json`. Repeatable.",
 )
-@click.option("--rows", type=document_file, help="The export to recompute it from.")
+@click.option("--rows", type=file_or_stdin, help="The export to recompute it from.")
 @display.json_option
 def command(receipt: Path, keys: tuple[str, ...], rows: Path | None, as_json: bool) -> None:
     """Check RECEIPT, a receipt or a statement, offline. It exits with 0 only if it holds.

@@ -1,12 +1,12 @@
 """Total the rows of ledger files as the server would."""
 
 from collections import defaultdict
-from pathlib import Path
 
 from truetally.ledger import Rollup
 from truetally_cli.ledgers.booking import DIMENSIONS, Books, SharedBooking
 from truetally_cli.ledgers.causes import Causes
-from truetally_cli.ledgers.reader import name_of, read_ledger
+from truetally_cli.ledgers.files import LedgerFile
+from truetally_cli.ledgers.reader import read_ledger
 from truetally_cli.ledgers.seen import SeenIds
 from truetally_core.totals import Tally
 
@@ -24,9 +24,9 @@ class Gains:
         self._rows = 0
         self._shared: SharedBooking | None = None
 
-    def add_file(self, path: Path, seen: SeenIds, stdin_name: str | None = None) -> None:
-        for parsed in read_ledger(path, stdin_name):
-            self.causes.add_left_out(name_of(path), parsed)
+    def add_file(self, file: LedgerFile, seen: SeenIds) -> None:
+        for parsed in read_ledger(file):
+            self.causes.add_left_out(file.name, parsed)
             rows = seen.first_seen(parsed.rows)
             self.repeated_rows += len(parsed.rows) - len(rows)
             if self._shared is None and self._rows >= SHARE_FROM_ROWS:

@@ -8,14 +8,12 @@ import click
 from truetally_cli import display
 from truetally_cli.admin.shown import days, exact
 from truetally_cli.errors import Exit, Failure
-from truetally_cli.ledgers.reader import name_of
+from truetally_cli.ledgers.files import name_of
 from truetally_cli.receipts.options import writing
 from truetally_core.receipts.documents import Document
 from truetally_core.receipts.signing import canonical
 
 MAX_DOCUMENT_BYTES = 64 * 2**20
-
-document_file = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 
 
 def read_whole(file: Path) -> bytes:

@@ -17,6 +17,7 @@ from truetally_cli import display
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.booking import Books
 from truetally_cli.ledgers.causes import Causes
+from truetally_cli.ledgers.files import LedgerFile
 from truetally_cli.ledgers.reader import read_ledger
 from truetally_cli.ledgers.seen import SeenIds
 from truetally_core.receipts.documents import Document, document_of
@@ -82,7 +83,7 @@ def _sum_ledgers(since: float, until: float, now: float) -> Tally:
             rolled_up = sum((group.tally for group in rollup.groups), rolled_up)
         ids = seen[destination and (destination.url, destination.team)]
         for file in ledger.files():
-            for parsed in read_ledger(file):
+            for parsed in read_ledger(LedgerFile.at(file)):
                 causes.add_left_out(str(file), parsed)
                 rows = ids.first_seen(parsed.rows)
                 books.add([r for r in rows if min(now, unix_seconds(r.ts or now)) < until])

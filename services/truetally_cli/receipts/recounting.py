@@ -2,14 +2,13 @@
 
 import os
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
 
-from truetally_cli.ledgers.reader import BLOCK_BYTES, STDIN, LedgerReader
-from truetally_core.formats.lines import Parsed
+from truetally_cli.ledgers.blocks import BLOCK_BYTES, BlockReader
+from truetally_cli.ledgers.files import STDIN, name_of
 from truetally_core.receipts.digest import CHUNK_BYTES, RowDigest, split_hashes
 from truetally_core.receipts.documents import Document
 from truetally_core.receipts.recount import Difference, Recount
@@ -40,30 +39,15 @@ def recount_file(document: Document, file: Path) -> list[Difference]:
 
 
 def _recount_share(document: Document, file: Path, folder: Path, share: int, of: int) -> Recount:
+    """Reads the whole file, and recounts one block in every `of`."""
     recount = Recount(document)
     with (
         (folder / str(share)).open("wb") as hashes,
-        _ShareReader(file, recount, hashes, share, of) as reader,
+        closing(BlockReader(file, name_of(file), BLOCK_BYTES)) as reader,
     ):
-        for _ in reader.read():
-            pass
+        for number, block in enumerate(reader.read()):
+            if number == 0 and recount.take_header(header := block.partition(b"\n")[0]):
+                block = block.removeprefix(header)
+            if number % of == share:
+                hashes.write(b"".join(recount.add(block.split(b"\n"), reader.first_line)))
     return recount
-
-
-class _ShareReader(LedgerReader):
-    """Reads the whole file, and recounts one block in every `of` instead of parsing a ledger."""
-
-    def __init__(self, file: Path, recount: Recount, hashes: IO[bytes], share: int, of: int):
-        super().__init__(file, None, BLOCK_BYTES)
-        self._recount, self._hashes, self._share, self._of = recount, hashes, share, of
-        self._blocks = 0
-
-    def _parse(self, block: bytes) -> Parsed:
-        first = self._parser.next_line
-        self._parser.next_line += block.count(b"\n")
-        if self._blocks == 0 and self._recount.take_header(header := block.partition(b"\n")[0]):
-            block = block.removeprefix(header)
-        if self._blocks % self._of == self._share:
-            self._hashes.write(b"".join(self._recount.add(block.split(b"\n"), first)))
-        self._blocks += 1
-        return Parsed()

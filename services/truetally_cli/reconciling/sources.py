@@ -16,35 +16,32 @@ from truetally_cli import display
 from truetally_cli.connection import Api
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.causes import Causes
-from truetally_cli.ledgers.reader import STDIN, name_of, read_ledger
+from truetally_cli.ledgers.files import STDIN, LedgerFile
+from truetally_cli.ledgers.reader import read_ledger
 from truetally_cli.ledgers.seen import SeenIds
 from truetally_core.rows import Row
 from truetally_core.wording import counted
 
 
 class Source(NamedTuple):
-    path: Path
-    name: str
+    file: LedgerFile
     # Whose rows they are when they name nobody.
     member: str | None
 
 
-def named_files(
-    stack: ExitStack, files: Sequence[Path], stdin_name: str | None, member: str | None
-) -> list[Source]:
-    """A pipe is copied to a private folder, because days that differ are read a second time."""
-    sources = []
-    for file in files:
-        path = file
-        if file == STDIN or not file.is_file():
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="truetally-")))
-            # Tokenade's file names say what their rows are.
-            name = Path(stdin_name or Path("/dev/stdin" if file == STDIN else file).resolve()).name
-            path = folder / name
-            with click.open_file(file, "rb") as pipe, path.open("wb") as copy:
-                shutil.copyfileobj(pipe, copy)
-        sources.append(Source(path, name_of(file), member))
-    return sources
+def named_files(stack: ExitStack, files: Sequence[LedgerFile], member: str | None) -> list[Source]:
+    return [Source(_readable_twice(stack, file), member) for file in files]
+
+
+def _readable_twice(stack: ExitStack, file: LedgerFile) -> LedgerFile:
+    """A pipe is copied to a private file, because days that differ are read a second time."""
+    if file.path != STDIN and file.path.is_file():
+        return file
+    copy = stack.enter_context(tempfile.NamedTemporaryFile(prefix="truetally-"))  # noqa: SIM115
+    with click.open_file(file.path, "rb") as pipe:
+        shutil.copyfileobj(pipe, copy)
+    copy.flush()
+    return file._replace(path=Path(copy.name))
 
 
 def local_ledgers(api: Api, team: str) -> list[Source]:
@@ -64,7 +61,7 @@ def local_ledgers(api: Api, team: str) -> list[Source]:
             elif member not in (None, theirs.member):
                 display.warn(f"Left out {ledger.folder}: not written with a key of this member.")
             else:
-                sources += [Source(file, str(file), theirs.member) for file in ledger.files()]
+                sources += [Source(LedgerFile.at(path), theirs.member) for path in ledger.files()]
                 if (rollup := ledger.rollup()).through_file:
                     lost = counted(rollup.unshipped_rows, "row")
                     display.warn(
@@ -86,8 +83,8 @@ def read_rows(sources: Sequence[Source], causes: Causes) -> Iterator[list[Row]]:
     """Blocks of rows, each with its member. As on the server, the first row with an id stands."""
     seen = SeenIds()
     for source in sources:
-        for parsed in read_ledger(source.path):
-            causes.add_left_out(source.name, parsed)
+        for parsed in read_ledger(source.file):
+            causes.add_left_out(source.file.name, parsed)
             rows = seen.first_seen(parsed.rows)
             if source.member:
                 for row in rows:

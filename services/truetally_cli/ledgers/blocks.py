@@ -1,0 +1,108 @@
+"""Read a file or a pipe, plain or gzipped, in blocks of whole lines."""
+
+import gzip
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from truetally_cli.display import plain
+from truetally_cli.errors import Exit, Failure
+from truetally_cli.ledgers.files import STDIN
+from truetally_core.formats.lines import is_whole_json
+
+# Work on this machine is quickest in blocks that fit the processor's cache.
+BLOCK_BYTES = 128 * 1024
+MAX_LINE_BYTES = 1024 * 1024
+_GZIP_MARK = b"\x1f\x8b"
+_LANDMARK_BYTES = 256
+
+
+class BlockReader:
+    """Raises `Failure`, with `name` in it, for whatever cannot be read."""
+
+    def __init__(self, path: Path, name: str, block_bytes: int) -> None:
+        # The number of the line at which the latest block starts.
+        self.first_line = 1
+        # Set by `poll` once the path leads to other content, which takes a new reader.
+        self.is_superseded = False
+        self._path, self._name, self._block_bytes = path, name, block_bytes
+        self._tail = self._landmark = b""
+        with self._explained():
+            if path == STDIN:
+                self._file = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+            else:
+                self._file = path.open("rb")
+            gzipped = self._file.peek(2).startswith(_GZIP_MARK)
+        self._stream = gzip.GzipFile(fileobj=self._file) if gzipped else self._file
+
+    def close(self) -> None:
+        self._file.close()
+
+    @property
+    def position_bytes(self) -> int:
+        """How far into the file on disk reading has come. 0 for a pipe."""
+        return self._file.tell() if self._file.seekable() else 0
+
+    def read(self) -> Iterator[bytes]:
+        """To the end of the file, an unfinished last line included."""
+        with self._explained():
+            yield from self._whole_lines(self._stream.read)
+            yield from self._last_line()
+
+    def poll(self) -> Iterator[bytes]:
+        """The lines added since the last call. On a pipe, those that come until it closes."""
+        with self._explained():
+            if self._stream is not self._file or not self._file.seekable():
+                yield from self._whole_lines(self._stream.read1)
+                yield from self._last_line()
+                return
+            replaced = self._is_replaced()
+            rewritten = self._landmark_now() != self._landmark
+            if not rewritten:
+                yield from self._whole_lines(self._file.read)
+                # A last line without its ending is complete if it parses.
+                if replaced or is_whole_json(self._tail):
+                    yield from self._last_line()
+            if self._path != STDIN:
+                self.is_superseded = (replaced or rewritten) and self._path.exists()
+
+    def _whole_lines(self, read: Callable[[int], bytes]) -> Iterator[bytes]:
+        while data := read(self._block_bytes):
+            self._landmark = (self._landmark + data[-_LANDMARK_BYTES:])[-_LANDMARK_BYTES:]
+            block, ending, self._tail = (self._tail + data).rpartition(b"\n")
+            if ending:
+                yield block + ending
+                self.first_line += block.count(b"\n") + 1
+            if len(self._tail) > MAX_LINE_BYTES:
+                fault = f"has a line over 1 MiB (line {self.first_line:,})"
+                raise Failure(plain(f"{self._name} {fault}. Expected one row a line."), Exit.USAGE)
+
+    def _last_line(self) -> Iterator[bytes]:
+        if self._tail:
+            block, self._tail = self._tail, b""
+            yield block
+
+    def _is_replaced(self) -> bool:
+        try:
+            return not os.path.samestat(self._path.stat(), os.fstat(self._file.fileno()))
+        except FileNotFoundError:
+            return False
+
+    def _landmark_now(self) -> bytes:
+        """What the file holds where the last bytes read came from."""
+        size = len(self._landmark)
+        return os.pread(self._file.fileno(), size, self._file.tell() - size)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            message = f"{self._name} is a damaged gzip file: {error}."
+            raise Failure(plain(message), Exit.USAGE) from None
+        except OSError as error:
+            message = f"Cannot read {self._name}: {error.strerror}."
+            raise Failure(plain(message), Exit.USAGE) from None

@@ -1,0 +1,50 @@
+"""The files that a command is given, and what each is called."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import click
+
+STDIN = Path("-")
+
+file_or_stdin = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+
+
+def name_of(path: Path) -> str:
+    return "standard input" if path == STDIN else str(path)
+
+
+class LedgerFile(NamedTuple):
+    path: Path
+    # For messages.
+    name: str
+    # What its writer called it. Only that tells Tokenade's kinds of row apart.
+    original_name: str
+
+    @classmethod
+    def at(cls, path: Path, stdin_name: str | None = None) -> Self:
+        if path != STDIN:
+            return cls(path, name_of(path), path.name)
+        # A redirect from a file, unlike a pipe, still has the file's name.
+        return cls(path, name_of(path), Path(stdin_name or Path("/dev/stdin").resolve()).name)
+
+
+def ledger_arguments(*, required: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Adds FILES and `--stdin-name`, and gives the command `files`, a list of `LedgerFile`."""
+    paths_argument = click.argument("files", nargs=-1, required=required, type=file_or_stdin)
+    name_option = click.option(
+        "--stdin-name",
+        metavar="NAME",
+        help="The file that - stands for. Tokenade's file names say what their rows are.",
+    )
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def named(files: tuple[Path, ...], stdin_name: str | None, **options: Any) -> Any:
+            return command(files=[LedgerFile.at(path, stdin_name) for path in files], **options)
+
+        return paths_argument(name_option(named))
+
+    return decorate
