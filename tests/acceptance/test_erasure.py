@@ -6,11 +6,15 @@ import pytest
 
 from tests.server.in_process import in_process
 from tests.support.servers import TRUETALLY, eventually, row, sql
+from truetally_core.reconciliation import fingerprint
+from truetally_core.rows import parse_row
+from truetally_server.erasure.members import anonymize, forget_unused_names
 from truetally_server.erasure.teams import erase, finish_erasures
 from truetally_server.errors import Problem
 from truetally_server.keys.routes import NewKey, create_key
 from truetally_server.retention import batches
 from truetally_server.statements.closing import close_due_periods
+from truetally_server.teams.members import MemberChange, list_members, put_member
 from truetally_server.totals.rollup import roll_up
 
 TEAM_TABLES = """
@@ -135,6 +139,35 @@ def test_an_anonymous_members_rows_are_still_duplicates(team):
     assert [group["key"] for group in team.usage(group_by="member")["groups"]] == [
         {"member": shown}
     ]
+
+
+def test_resent_rows_leave_no_name_behind(database_url):
+    def listed():
+        return [each.member for each in app.call(list_members, team.name).items]
+
+    with in_process(database_url) as app:
+        team, sent = app.new_team(), row(member="dev-1")
+        app.ingest(team, sent, row(member="dev-2"))
+        app.call(put_member, team.name, "dev-3", MemberChange(cap=5))
+        app.run(anonymize(app.operator, team, "dev-1"))
+        app.run(app.service.teams.load(team.id))
+        assert app.ingest(team, sent).duplicate == 1
+        assert listed() == ["dev-2", "dev-3"]
+        app.job(forget_unused_names)
+        assert app.sql("SELECT name FROM members ORDER BY 1") == [("dev-2",), ("dev-3",), (None,)]
+
+        # This worker still has the deleted id in its cache.
+        assert app.ingest(team, row(member="dev-1")).accepted == 1
+        assert listed() == ["dev-1", "dev-2", "dev-3"]
+
+
+def test_an_anonymous_members_rows_reconcile_as_stored(team):
+    sent = [row(member=member, ts="2026-12-20T12:00:00Z") for member in ("dev-1", "dev-2")]
+    team.send(*sent)
+    team.ok("POST", "/members/anonymize", {"member": "dev-1"})
+    claims = [[r["request_id"], fingerprint(parse_row(r)), "2026-12-20", "dev-1"] for r in sent]
+    differing = team.ok("POST", "/reconciliation/rows", {"rows": claims})["differing"]
+    assert [(each["index"], each["status"]) for each in differing] == [(1, "conflict")]
 
 
 def test_only_the_operator_anonymizes_and_only_a_known_member(team):

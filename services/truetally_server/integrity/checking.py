@@ -10,6 +10,7 @@ from truetally_core.periods import ONE_DAY, Period
 from truetally_server.audit.store import audit
 from truetally_server.auth.caller import Caller
 from truetally_server.db.pool import LONG_TIMEOUT_SECONDS, Connection, Lock, take_lock
+from truetally_server.db.team_locks import TeamLock, take_team_lock
 from truetally_server.errors import not_found
 from truetally_server.integrity import drift
 from truetally_server.integrity.findings import Findings
@@ -20,8 +21,6 @@ from truetally_server.totals.thresholds import announce_crossings
 
 # A piece is at least one day, however many rows that has.
 PIECE_ROWS = 200_000
-# With a team's id, an advisory lock: two repairs must not both apply the same difference.
-_CHECK_LOCK = 0x7A11_0500
 
 _FIRST_DAY = f"""
 SELECT least(
@@ -58,7 +57,7 @@ async def check_team(
     outcome = CheckOutcome(next=cursor or date.min)
     while outcome.next is not None:
         async with service.database.transaction(LONG_TIMEOUT_SECONDS) as connection:
-            await connection.execute("SELECT pg_advisory_xact_lock($1, $2)", _CHECK_LOCK, team.id)
+            await take_team_lock(connection, TeamLock.CHECK, team.id)
             await connection.execute("SET LOCAL work_mem = '64MB'; SET LOCAL jit = off")
             findings = await Findings.load(connection, team.id)
             await _check_piece(connection, team, outcome.next, findings, outcome, repairer)

@@ -14,6 +14,7 @@ from truetally_server.auth.caller import Authenticated, Caller, Need
 from truetally_server.errors import invalid
 from truetally_server.ingest.records import MAX_CLOCK_ERROR_SECONDS
 from truetally_server.reconciliation import store
+from truetally_server.teams.names import member_ids
 from truetally_server.teams.team import NO_SUCH_MEMBER, Team, shown_member_id
 from truetally_server.web.fields import Day, Identifier, MemberName, RequestBody, TeamName
 
@@ -91,7 +92,7 @@ async def read_window(caller: Authenticated, team: TeamName) -> Window:
         timezone=found.calendar.timezone,
         purged_before=found.purged_before,
         now=now,
-        oldest_ts=now - caller.service.settings.retention_days * 86_400,
+        oldest_ts=found.oldest_kept(now, caller.service.settings.retention_days),
         newest_ts=now + MAX_CLOCK_ERROR_SECONDS,
     )
 
@@ -131,7 +132,7 @@ async def _member_ids(
     caller: Caller, team: Team, asked_for: Iterable[str | None]
 ) -> dict[str | None, int | None]:
     names = {asked: caller.member_in_view(asked) for asked in set(asked_for)}
-    ids = await store.member_ids(caller.service.database, team.id, {*filter(None, names.values())})
+    ids = await member_ids(caller.service.database, team.id, {*filter(None, names.values())})
     return {asked: ids.get(name, NO_SUCH_MEMBER) if name else None for asked, name in names.items()}
 
 
@@ -144,7 +145,8 @@ def _verdict(found: asyncpg.Record, claimed_day: date | None, is_bound: bool) ->
         return RowVerdict(index, "no_member" if found["same_content"] else "missing")
     if found["voided_commit"] is not None:
         return RowVerdict(index, "voided", day)
-    if found["other_member"] or not found["same_content"]:
+    # As in ingest, an anonymous member's row may be anyone's.
+    if (found["other_member"] and found["member"]) or not found["same_content"]:
         stored = {name: found[name] for name in CONTENT_FIELDS if found[name] is not None}
         if member_id is not None:
             stored["member"] = found["member"] or shown_member_id(member_id)

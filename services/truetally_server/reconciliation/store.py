@@ -1,6 +1,6 @@
 """Digests of days and look-ups by id. Postgres does the work on each row, never the event loop."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 
 import asyncpg
@@ -39,7 +39,6 @@ _TEXT = f"'[' || concat_ws(',', {_VALUES}) || ']'"
 _HEX = f"encode(substr(sha256(convert_to({_TEXT}, 'UTF8')), 1, {FINGERPRINT_BYTES}), 'hex')"
 _FINGERPRINT = f"('x' || {_HEX})::bit({FINGERPRINT_BYTES * 8})::bigint"
 
-_MEMBER_IDS = "SELECT name, id FROM members WHERE team_id = $1 AND name = ANY($2)"
 _OF_MEMBERS = f"""
 FROM usage_rows
 WHERE team_id = $1 AND day = $2 AND voided_commit IS NULL
@@ -67,10 +66,6 @@ WHERE (r.fingerprint = asked.fingerprint AND r.day = asked.day AND r.voided_comm
        AND (asked.member_id IS NULL OR r.member_id = asked.member_id)) IS NOT TRUE
 ORDER BY asked.place
 """
-
-
-async def member_ids(database: Database, team_id: int, names: Collection[str]) -> dict[str, int]:
-    return dict(map(tuple, await database.fetch(_MEMBER_IDS, team_id, names)))
 
 
 async def compare_days(

@@ -13,9 +13,10 @@ from truetally_core.receipts.lines import CSV_HEADER, Line, csv_of
 from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.db.pool import Database
 from truetally_server.errors import invalid
+from truetally_server.rows.members import MemberNames
 from truetally_server.rows.readers import reading
 from truetally_server.rows.store import Selection, last_commit, read_slices
-from truetally_server.teams.team import NO_SUCH_MEMBER, shown_member_id
+from truetally_server.teams.team import NO_SUCH_MEMBER
 from truetally_server.usage.days import FromDay, ToDay, day_range
 from truetally_server.web.fields import MemberName, TeamName
 
@@ -24,7 +25,6 @@ router = APIRouter()
 Format = Literal["jsonl", "csv"]
 
 _MEDIA_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
-_NAMES = "SELECT id, name FROM members WHERE team_id = $1 AND id = ANY($2) AND name IS NOT NULL"
 _jsonl_of = msgspec.json.Encoder().encode_lines
 _LINES = {"type": "string", "description": "One row a line: its fields, then how it was booked."}
 
@@ -91,26 +91,6 @@ class _Download(StreamingResponse):
         with self._place:
             async with aclosing(self._chunks):
                 await super().__call__(scope, receive, send)
-
-
-class MemberNames:
-    """Looks each member up once, so that an id has one name throughout an export."""
-
-    def __init__(self, database: Database, team_id: int) -> None:
-        self._database = database
-        self._team_id = team_id
-        self._by_id: dict[str | None, str | None] = {None: None}
-
-    async def fill_in(self, lines: list[Line]) -> None:
-        """An anonymous member's name is its id."""
-        by_id = self._by_id
-        if new := {line.member_id or "" for line in lines if line.member_id not in by_id}:
-            numbers = [int(shown.removeprefix("m_"), 16) for shown in new]
-            known = await self._database.fetch(_NAMES, self._team_id, numbers)
-            by_id.update({shown: shown for shown in new})
-            by_id.update({shown_member_id(number): name for number, name in known})
-        for line in lines:
-            line.member = by_id[line.member_id]
 
 
 async def _chunks(

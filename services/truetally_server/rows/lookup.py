@@ -12,7 +12,7 @@ from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.errors import not_found
 from truetally_server.quota.standing import PeriodTimes, period_times
 from truetally_server.rows.explanation import explain, rates_of
-from truetally_server.rows.export import MemberNames
+from truetally_server.rows.members import MemberNames
 from truetally_server.rows.store import LINE_COLUMNS
 from truetally_server.statements.closing import closed_before
 from truetally_server.web.fields import Identifier, TeamName

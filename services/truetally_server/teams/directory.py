@@ -1,6 +1,5 @@
 """Each worker's cache of teams and member ids. Users of an entry check its version in SQL."""
 
-import secrets
 from collections.abc import Collection, Sequence
 from datetime import date
 from typing import Any
@@ -15,6 +14,7 @@ from truetally_core.prices import Override, PriceFinder, price_finder
 from truetally_server.coalesce import Coalescer
 from truetally_server.db.pool import Connection, Database
 from truetally_server.errors import not_found
+from truetally_server.teams.names import Named, enrol_members, member_ids
 from truetally_server.teams.team import MemberCap, Team, Terms
 
 # A team weighs as much as this many members.
@@ -40,15 +40,6 @@ SELECT jsonb_agg(to_jsonb(x) ORDER BY since, model) FROM price_overrides x WHERE
 """
 _VERSION = """
 SELECT t.id, s.version FROM teams t JOIN team_state s ON s.team_id = t.id WHERE t.name = $1
-"""
-_FIND_MEMBERS = """
-SELECT m.team_id, m.name, m.id
-FROM unnest($1::int[], $2::text[]) AS wanted (team_id, name)
-JOIN members m ON m.team_id = wanted.team_id AND m.name = wanted.name
-"""
-_ADD_MEMBERS = """
-INSERT INTO members (team_id, name, id) SELECT * FROM unnest($1::int[], $2::text[], $3::bigint[])
-ON CONFLICT DO NOTHING
 """
 
 
@@ -87,8 +78,7 @@ class Directory:
 
     async def member_id(self, team: Team, name: str) -> int | None:
         if name not in team.member_ids:
-            for _, _, member_id in await self._database.fetch(_FIND_MEMBERS, [team.id], [name]):
-                team.member_ids[name] = member_id
+            team.member_ids.update(await member_ids(self._database, team.id, [name]))
         return team.member_ids.get(name)
 
     async def enrol(self, team: Team, names: Collection[str]) -> None:
@@ -108,17 +98,9 @@ class Directory:
             self.by_id[team.id] = self.by_name[team.name] = team
         return teams
 
-    async def _fetch_members(self, asks: list[list[tuple[int, str]]]) -> dict[tuple[int, str], int]:
-        wanted = {member for ask in asks for member in ask}
-        ids: dict[tuple[int, str], int] = {}
+    async def _fetch_members(self, asks: list[list[Named]]) -> dict[Named, int]:
         async with self._database.connection() as connection:
-            while missing := sorted(wanted - ids.keys()):
-                team_ids, names = zip(*missing, strict=True)
-                fresh_ids = [1 + secrets.randbelow(2**52 - 1) for _ in missing]
-                await connection.execute(_ADD_MEMBERS, team_ids, names, fresh_ids)
-                for team_id, name, found in await connection.fetch(_FIND_MEMBERS, team_ids, names):
-                    ids[team_id, name] = found
-        return ids
+            return await enrol_members(connection, {member for ask in asks for member in ask})
 
     def _weigh(self, weight: int) -> None:
         self._weight += weight

@@ -10,6 +10,7 @@ from truetally_core.meters import amount_of
 from truetally_server.audit.store import audit
 from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.teams.changes import changing, lock_team
+from truetally_server.teams.names import IS_IN_USE, enrol_members
 from truetally_server.teams.team import Team, shown_member_id
 from truetally_server.totals.thresholds import announce_crossings
 from truetally_server.web.fields import (
@@ -24,7 +25,9 @@ from truetally_server.web.paging import DEFAULT_LIMIT, Limit, Page, TextCursor, 
 
 router = APIRouter(prefix="/v1/teams/{team}/members")
 
-_LIST = "SELECT name, id FROM members WHERE team_id = $1 AND name > $2 ORDER BY name LIMIT $3"
+_LIST = f"""
+SELECT name, id FROM members WHERE team_id = $1 AND name > $2 AND {IS_IN_USE} ORDER BY name LIMIT $3
+"""
 _SET_CAP = """
 INSERT INTO member_caps (team_id, member_id, since, meter, units) VALUES ($1, $2, $3, $4, $5)
 ON CONFLICT (team_id, member_id, since) DO UPDATE SET meter = excluded.meter, units = excluded.units
@@ -63,10 +66,8 @@ async def put_member(
 ) -> Member:
     """Set a member's own cap, from the current period on."""
     service = caller.service
-    found = await caller.team(team, Need.ADMIN)
-    await service.teams.enrol(found, [member])
-    member_id = found.member_ids[member]
-    async with changing(service, found) as (connection, found):
+    async with changing(service, await caller.team(team, Need.ADMIN)) as (connection, found):
+        (member_id,) = (await enrol_members(connection, {(found.id, member)})).values()
         period = found.calendar.period_at(service.clock()).start
         if "cap" in change.model_fields_set:
             meter = found.terms_for(period).meter

@@ -11,6 +11,7 @@ import httpx
 from truetally_server.audit.store import audit
 from truetally_server.auth.caller import Caller, Need
 from truetally_server.db.pool import Connection
+from truetally_server.db.team_locks import TeamLock, take_team_lock
 from truetally_server.errors import Problem, invalid, not_found
 from truetally_server.web.paging import Page, page_of
 from truetally_server.webhooks.guard import check_url
@@ -27,8 +28,6 @@ MAX_ENDPOINTS = 10
 MAX_TESTS_PER_MINUTE = 20
 TEST_EVENT_TYPE = "webhook.test"
 
-# Makes an owner's counts exact. It is not the team's lock, so ingest never waits for it.
-_LOCK = "SELECT pg_advisory_xact_lock(hashtext('webhook_endpoints'), $1)"
 _COUNT = "SELECT count(*) FROM webhook_endpoints WHERE team_id = $1"
 _ADD = """
 INSERT INTO webhook_endpoints (team_id, id, url, secret, label, created_at)
@@ -87,7 +86,7 @@ class Owner:
         webhook_id = f"wh_{secrets.token_hex(8)}"
         secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
         async with service.database.transaction() as connection:
-            await connection.execute(_LOCK, self.id)
+            await take_team_lock(connection, TeamLock.WEBHOOKS, self.id)
             if await connection.fetchval(_COUNT, self.id) >= MAX_ENDPOINTS:
                 detail = f"There are {MAX_ENDPOINTS} webhooks already. Delete one first."
                 raise Problem(409, "too_many_webhooks", detail)
@@ -114,7 +113,7 @@ class Owner:
         now = self.caller.service.now()
         delivery_id = delivery_id_prefix(now) + secrets.token_hex(8)
         async with self.caller.service.database.transaction() as connection:
-            await connection.execute(_LOCK, self.id)
+            await take_team_lock(connection, TeamLock.WEBHOOKS, self.id)
             if not await connection.fetchval(_EXISTS, self.id, webhook_id):
                 raise not_found("webhook")
             minute_ago = delivery_id_prefix(now - timedelta(minutes=1))

@@ -10,11 +10,10 @@ from standardwebhooks import Webhook
 from truetally_core.meters import amount_of
 from truetally_server.quota.standing import period_times
 from truetally_server.service import Service
+from truetally_server.teams.names import member_names
 from truetally_server.teams.team import WHOLE_TEAM, Team, shown_member_id
 from truetally_server.totals.thresholds import EVENT_TYPE
 from truetally_server.webhooks.outbox import OPERATOR
-
-_MEMBER_NAME = "SELECT name FROM members WHERE team_id = $1 AND id = $2"
 
 
 async def body_of(service: Service, delivery: asyncpg.Record) -> bytes:
@@ -44,9 +43,9 @@ def signed_headers(secret: str, delivery_id: str, now: datetime, body: bytes) ->
 
 async def _crossing(service: Service, team: Team, data: dict[str, Any]) -> dict[str, Any]:
     member = member_id = None
-    if data["member_id"] != WHOLE_TEAM:
-        member = await service.database.fetchval(_MEMBER_NAME, team.id, data["member_id"])
-        member_id = shown_member_id(data["member_id"])
+    if (number := data["member_id"]) != WHOLE_TEAM:
+        member = (await member_names(service.database, team.id, [number])).get(number)
+        member_id = shown_member_id(number)
     period = team.calendar.period_of(date.fromisoformat(data["period"]))
     return {
         "member": member,

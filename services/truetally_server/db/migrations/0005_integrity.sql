@@ -14,3 +14,5 @@ CREATE TABLE erasures (
     erased_team_id integer PRIMARY KEY,
     erased_at timestamptz NOT NULL DEFAULT now()
 );
+
+CREATE INDEX members_anonymous ON members (team_id) WHERE name IS NULL;
