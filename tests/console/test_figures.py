@@ -1,5 +1,3 @@
-from decimal import Decimal
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,19 +8,10 @@ from truetally_server.console.charts import MIN_BAR_HEIGHT, token_axis
 COUNTS = st.integers(-(10**18), 10**18)
 
 
-@pytest.mark.parametrize(
-    ("number", "text"),
-    [(0, "0"), (999, "999"), (1000, "1k"), (1_200_000, "1.2M"), (999_500, "1M"), (10**11, "100B")],
-)
-def test_short_numbers(number, text):
-    assert wording.short(number) == text
-
-
-@given(COUNTS)
-def test_a_short_number_is_within_half_a_percent(number):
-    text = wording.short(number).replace(wording.MINUS, "-").replace(",", "")
-    scale = 1000 ** ("kMBT".find(text[-1]) + 1)
-    assert abs(Decimal(text.rstrip("kMBT")) * scale - number) * 200 <= abs(number)
+def test_tokens_are_cut_as_the_command_line_cuts_them_and_carry_their_exact_value():
+    shown = wording.tokens(-19_780)
+    assert shown.striptags() == f"{wording.MINUS}19.7k"
+    assert f'title="{wording.MINUS}19,780"' in shown
 
 
 @pytest.mark.parametrize(
@@ -40,10 +29,8 @@ def test_money(dollars, shown, in_full):
     assert in_full in wording.money(dollars)
 
 
-def test_only_none_reads_0_percent_and_only_all_reads_100():
-    ratios = (0, 0.0001, 0.9999, 1, 1.0001, 0.125)
-    shown = [wording.percent(ratio).striptags() for ratio in ratios]
-    assert shown == ["0%", "<0.1%", ">99.9%", "100%", ">100%", "12.5%"]
+def test_a_percentage_is_escaped():
+    assert wording.percent(0.0001) == "&lt;0.1%"
 
 
 @given(st.lists(COUNTS, max_size=31))

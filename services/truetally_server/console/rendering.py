@@ -10,6 +10,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
+from truetally_core.wording import counted
 from truetally_server.auth.caller import Need
 from truetally_server.console import charts, wording
 
@@ -40,9 +41,9 @@ _templates = Environment(
 _templates.filters |= {
     function.__name__: function
     for function in (
+        counted,
         wording.ago,
         wording.amount,
-        wording.counted,
         wording.day,
         wording.days,
         wording.exact,

@@ -1,10 +1,11 @@
-"""Numbers and times as people read them. Each rounded one carries its exact value."""
+"""Numbers and times as people read them. Each shortened one carries its exact value."""
 
 from datetime import UTC, date, datetime, timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from markupsafe import Markup
 
+from truetally_core import wording
 from truetally_core.meters import Meter
 
 METER_NAMES: dict[Meter, str] = {
@@ -15,17 +16,11 @@ METER_NAMES: dict[Meter, str] = {
 }
 MINUS = "\N{MINUS SIGN}"
 _DASH = "\N{EN DASH}"
-_THREE_DIGITS = Context(prec=3, rounding=ROUND_HALF_UP)
-_SCALES = ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "k"))
 _AGES = ((86_400, "d"), (3600, "h"), (60, "min"))
 
 
 def short(number: int) -> str:
-    rounded = _THREE_DIGITS.create_decimal(number)
-    for scale, suffix in _SCALES:
-        if abs(rounded) >= scale:
-            return f"{(rounded / scale).normalize():,f}{suffix}".replace("-", MINUS)
-    return exact(number)
+    return wording.short(number).replace("-", MINUS)
 
 
 def exact(number: int) -> str:
@@ -34,10 +29,6 @@ def exact(number: int) -> str:
 
 def tokens(number: int | None, null: str = "not measured") -> Markup:
     return _absent(null) if number is None else _figure(short(number), exact(number))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def money(dollars: str | None, null: str = "not priced") -> Markup:
@@ -56,15 +47,7 @@ def amount(value: int | str) -> Markup:
 
 
 def percent(ratio: float | None) -> Markup:
-    """Only exactly none reads 0%, and only exactly all reads 100%."""
-    if ratio is None:
-        return _absent(_DASH)
-    shown = f"{ratio:,.1%}"
-    if ratio in (0, 1):
-        shown = f"{ratio:.0%}"
-    elif shown in ("0.0%", "100.0%"):
-        shown = "<0.1%" if ratio < 0.5 else ">99.9%" if ratio < 1 else ">100%"
-    return Markup.escape(shown)
+    return _absent(_DASH) if ratio is None else Markup.escape(wording.percent(ratio))
 
 
 def day(value: date) -> str:
