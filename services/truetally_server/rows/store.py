@@ -11,10 +11,9 @@ from truetally_core.periods import Period
 from truetally_core.receipts.lines import LINE_FIELDS
 from truetally_server.db.pool import LONG_TIMEOUT_SECONDS, Connection, Database
 from truetally_server.errors import Problem, not_found
+from truetally_server.slices import in_slices
 
 PAGE_ROWS = 4000
-# What a caller may work through before the event loop gets its turn.
-SLICE_ROWS = 250
 
 
 def _time(column: str) -> str:
@@ -105,9 +104,8 @@ async def read_slices(
                 following = start_page(date.fromisoformat(page[-1]["day"]), page[-1]["commit"])
                 # Otherwise this page would be used up before the query had even been sent.
                 await under_way.wait()
-            for first in range(0, len(page), SLICE_ROWS):
-                await asyncio.sleep(0)
-                yield page[first : first + SLICE_ROWS]
+            async for records in in_slices(page):
+                yield records
     finally:
         following.cancel()
 

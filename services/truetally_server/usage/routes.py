@@ -1,17 +1,17 @@
-from dataclasses import dataclass
-from datetime import date
-from typing import Annotated
+from functools import wraps
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
-from pydantic import Field
+from fastapi import APIRouter, Query, Response
 
-from truetally_core.totals import Tally, Totals
 from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.errors import Problem, invalid
-from truetally_server.teams.team import NO_SUCH_MEMBER, shown_member_id
+from truetally_server.teams.names import member_names
+from truetally_server.teams.team import NO_SUCH_MEMBER
 from truetally_server.totals.rollup import DIMENSIONS
+from truetally_server.usage.answer import Usage, json_of, usage_of
 from truetally_server.usage.days import FromDay, ToDay, day_range
-from truetally_server.usage.store import sum_days, sum_period_by_member
+from truetally_server.usage.members import sum_by_member
+from truetally_server.usage.store import sum_days
 from truetally_server.web.fields import MemberName, TeamName
 
 router = APIRouter(tags=["usage"])
@@ -19,24 +19,7 @@ router = APIRouter(tags=["usage"])
 GROUPINGS = ("day", *DIMENSIONS)
 MAX_GROUPS = 20_000
 
-_MEMBER_NAMES = "SELECT id, name FROM members WHERE team_id = $1 AND id = ANY($2)"
 
-
-@dataclass(slots=True)
-class Group:
-    key: Annotated[dict[str, str | None], Field(examples=[{"model": "gpt-5"}])]
-    totals: Totals
-
-
-@dataclass(slots=True)
-class Usage:
-    start: Annotated[date, Field(serialization_alias="from")]
-    end: Annotated[date, Field(serialization_alias="to")]
-    totals: Totals
-    groups: list[Group]
-
-
-@router.get("/v1/teams/{team}/usage")
 async def read_usage(
     caller: Authenticated,
     team: TeamName,
@@ -60,23 +43,22 @@ async def read_usage(
     if member is not None:
         member_id = await service.teams.member_id(found, member) or NO_SUCH_MEMBER
     async with service.database.connection() as connection:
-        if names == ["member"] and member is None and days == found.calendar.period_of(days.start):
-            sums = await sum_period_by_member(connection, found.id, days)
+        if names == ["member"] and member is None:
+            sums = await sum_by_member(connection, found, days, MAX_GROUPS + 1)
         else:
             sums = await sum_days(connection, found.id, days, names, member_id, MAX_GROUPS + 1)
-        if len(sums) > MAX_GROUPS:
-            detail = f"That makes over {MAX_GROUPS} groups. Ask for fewer days or dimensions."
-            raise Problem(422, "too_many_groups", detail)
-        keys = [dict(zip(names, key, strict=True)) for key, _ in sums]
-        if member_ids := {key["member"] for key in keys if key.get("member")}:
-            known = await connection.fetch(_MEMBER_NAMES, found.id, member_ids)
-            shown = {number: name or shown_member_id(number) for number, name in known}
-            keys = [key | {"member": shown.get(key["member"])} for key in keys]
-    groups = [
-        Group({name: value and str(value) for name, value in key.items()}, tally.totals())
-        for key, (_, tally) in zip(keys, sums, strict=True)
-        if key
-    ]
+    if len(sums) > MAX_GROUPS:
+        detail = f"That makes over {MAX_GROUPS} groups. Ask for fewer days or dimensions."
+        raise Problem(422, "too_many_groups", detail)
+    known = {}
     if "member" in names:
-        groups.sort(key=lambda group: [(v is None, v) for v in group.key.values()])
-    return Usage(*days, sum((tally for _, tally in sums), Tally()).totals(), groups)
+        place = names.index("member")
+        known = await member_names(service.database, found.id, {key[place] for key, _ in sums})
+    return await usage_of(days, names, sums, known)
+
+
+@router.get("/v1/teams/{team}/usage")
+@wraps(read_usage)
+async def _send_usage(**arguments: Any) -> Response:
+    # FastAPI would encode all the groups in one turn of the event loop.
+    return Response(await json_of(await read_usage(**arguments)), media_type="application/json")

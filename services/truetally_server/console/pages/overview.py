@@ -14,7 +14,8 @@ from truetally_server.console.picker import pick_period
 from truetally_server.console.visits import PAGE_ROWS, Visiting, page_router, previous_cursor
 from truetally_server.local.welcome import SAMPLE_ROW
 from truetally_server.quota.routes import read_quota
-from truetally_server.usage.routes import Group, Usage, read_usage
+from truetally_server.usage.answer import Group, Usage
+from truetally_server.usage.routes import read_usage
 from truetally_server.web.fields import Day, TeamName
 from truetally_server.web.paging import NumberCursor
 

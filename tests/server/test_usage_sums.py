@@ -1,0 +1,67 @@
+import asyncio
+import random
+from datetime import date, timedelta
+
+from tests.server.in_process import in_process
+from tests.support.servers import row
+from truetally_core.periods import Period
+from truetally_core.totals import Tally
+from truetally_server.slices import SLICE_ITEMS
+from truetally_server.totals.rollup import roll_up
+from truetally_server.usage.answer import json_of
+from truetally_server.usage.members import sum_by_member
+from truetally_server.usage.routes import read_usage
+from truetally_server.usage.store import sum_days
+
+
+def test_periods_and_their_edges_sum_to_what_the_days_do(database_url):
+    chance = random.Random(5)
+
+    def some_rows():
+        return (
+            row(
+                ts=app.now - chance.randrange(120 * 86_400),
+                member=chance.choice([None, "dev-1", "dev-2", f"dev-{number}"]),
+                model=chance.choice([None, "gpt-5"]),
+                billed_input_tokens=chance.randrange(2000),
+                estimated=chance.random() < 0.2,
+            )
+            for number in range(200)
+        )
+
+    async def compare(days):
+        async with app.service.database.connection() as connection:
+            by_days = await sum_days(connection, team.id, days, ["member"])
+            assert dict(await sum_by_member(connection, team, days, 1000)) == dict(by_days), days
+
+    with in_process(database_url) as app:
+        team = app.new_team(timezone="Asia/Kathmandu", anchor_day=31)
+        app.ingest(team, *some_rows())
+        app.job(roll_up)
+        app.ingest(team, *some_rows())
+        for _ in range(60):
+            start = date(2026, 9, 1) + timedelta(chance.randrange(140))
+            app.run(compare(Period(start, start + timedelta(chance.randrange(1, 80)))))
+
+
+def test_many_groups_come_in_order_and_leave_the_event_loop_its_turns(database_url, monkeypatch):
+    members = [f"dev-{number}" for number in range(4 * SLICE_ITEMS)]
+    made, totals = [], Tally.totals
+    monkeypatch.setattr(Tally, "totals", lambda tally: made.append(tally) or totals(tally))
+
+    async def in_turns(work):
+        """Its result, and how many groups were made in each turn of the loop."""
+        task, counts = asyncio.create_task(work), []
+        while not task.done():
+            await asyncio.sleep(0)
+            counts.append(len(made))
+            made.clear()
+        return task.result(), counts
+
+    with in_process(database_url) as app:
+        team = app.new_team()
+        app.ingest(team, row(), *(row(member=member) for member in members))
+        usage, counts = app.run(in_turns(read_usage(app.operator, team.name, group_by=["member"])))
+        assert [group.key["member"] for group in usage.groups] == [*sorted(members), None]
+        assert max(counts) <= SLICE_ITEMS < sum(counts)
+        assert len(app.run(in_turns(json_of(usage)))[1]) > 4
