@@ -1,5 +1,7 @@
 """Errors meant for people."""
 
+_MAX_NAME_CHARACTERS = 128
+
 
 class StartupError(Exception):
     """The service cannot start. The message says why and holds no secret."""
@@ -27,8 +29,10 @@ class Unavailable(Problem):
         super().__init__(503, code, detail, retry_after_seconds=1)
 
 
-def not_found(thing: str) -> Problem:
-    return Problem(404, f"{thing.replace(' ', '_')}_not_found", f"There is no such {thing}.")
+def not_found(thing: str, name: str | int | None = None) -> Problem:
+    """`name` is what the caller asked for. It is cut short and quoted, with controls escaped."""
+    named = "" if name is None else f": {str(name)[:_MAX_NAME_CHARACTERS]!r}"
+    return Problem(404, f"{thing.replace(' ', '_')}_not_found", f"There is no such {thing}{named}.")
 
 
 def invalid(field: str, rule: str) -> Problem:

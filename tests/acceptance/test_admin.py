@@ -83,3 +83,10 @@ def test_every_change_is_audited_and_lists_are_paged(server):
     ]
     assert entries[3]["actor"] == admin["id"]
     assert "plan.set" in {entry["action"] for entry in server.ok("GET", "/v1/audit")["items"]}
+
+
+def test_what_is_not_found_is_named(server, team):
+    kinds = ("/v1/teams", "/v1/plans", f"{team.path}/rows", f"{team.path}/prices")
+    for kind in (*kinds, f"{team.path}/statements", f"{team.path}/webhooks/deliveries"):
+        answer = server.call("GET", f"{kind}/404404")
+        assert (answer.status_code, "'404404'" in answer.json()["detail"]) == (404, True), kind

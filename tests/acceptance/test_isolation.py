@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.receiver import Receiver
-from tests.support.servers import METRICS_TOKEN, OPERATOR_TOKEN, row
+from tests.support.servers import METRICS_TOKEN, OPERATOR_TOKEN, bearer, row
 from truetally_server.app import create_api
 
 OPERATOR = {"operator"}
@@ -114,12 +114,14 @@ def walk(start_server):
             "rows": {"rows": [["r", 1, None, None]]},
         }
 
-        def call(route, names, key):
+        def call(route, names, key, invalid=False):
             method, template = route.split()
             names = {"plan": "p", "model": "gpt-5", "member": "dev-2", "number": 1, **names}
             has_body = method in ("POST", "PUT")
             body = bodies.get(template.rpartition("/")[2], {}) if has_body else None
             query = {"since": "2020-01-01", "confirm": names["team"]} if method == "DELETE" else {}
+            if invalid:
+                body, query = [], dict.fromkeys(("limit", "at", "from", "since"), "x")
             return server.call(method, template.format(**names), body, key, **query)
 
         yield call, furnished(server, receiver), furnished(server, receiver)
@@ -137,6 +139,7 @@ def test_another_teams_key_finds_nothing(walk):
         response = call(route, theirs, key)
         if "{team}" in route:
             assert (response.status_code, response.json()["code"]) == (404, "team_not_found"), route
+            assert call(route, theirs, key, invalid=True).json() == response.json(), route
         elif allowed <= {"operator", "metrics"}:
             assert response.status_code == 403, route
         assert victim.name not in response.text
@@ -159,9 +162,18 @@ def test_each_credential_may_do_exactly_its_part(walk):
     }
     for route, allowed in WHO_MAY.items():
         for role, key in keys.items():
+            invalid = call(route, names, key, invalid=True)
             response = call(route, names, key)
             if role in allowed:
+                assert invalid.status_code < 500, route
                 assert response.is_success or response.status_code == 404, (route, response.text)
                 assert "team_not_found" not in response.text, route
             else:
                 assert response.status_code == (401 if role == "nobody" else 403), (route, role)
+                assert invalid.json() == response.json(), (route, role)
+
+
+def test_a_key_is_checked_before_a_body_that_is_not_json(server, team):
+    keys = ("wrong", team.key, OPERATOR_TOKEN)
+    answers = [server.http.put(team.path, content="{", headers=bearer(key)) for key in keys]
+    assert [answer.status_code for answer in answers] == [401, 403, 400]

@@ -53,13 +53,10 @@ class Caller:
         if not self.may(need):
             raise forbidden(need)
 
-    def require_in_reach(self, team: str) -> None:
+    def require_for(self, team: str, need: Need) -> None:
         """Another team's resources do not exist, whatever the key's scopes."""
         if self.credential.team not in (None, team):
             raise not_found("team")
-
-    def require_for(self, team: str, need: Need) -> None:
-        self.require_in_reach(team)
         self.require(need)
 
     async def team(self, name: str, need: Need) -> Team:
@@ -83,11 +80,8 @@ class _Authenticate(HTTPBearer):
         has_key = scheme.lower() == "bearer" and key.strip()
         digest = digest_of(key.strip().encode("latin-1")) if has_key else None
         service: Service = request.app.state.service
-        caller = Caller(service, await service.keys.find(digest))
-        if team := request.path_params.get("team"):
-            # Ahead of validation, so that the answer is 404 whatever the rest of the request is.
-            caller.require_in_reach(team)
-        return caller
+        return Caller(service, await service.keys.find(digest))
 
 
-Authenticated = Annotated[Caller, Depends(_Authenticate(scheme_name="key"))]
+authenticate = _Authenticate(scheme_name="key")
+Authenticated = Annotated[Caller, Depends(authenticate)]

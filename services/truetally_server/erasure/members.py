@@ -39,7 +39,7 @@ async def anonymize(caller: Caller, team: Team, name: str) -> str:
             await enrol_members(connection, {(team.id, name)})
         member_id = await connection.fetchval(_CLEAR_NAME, team.id, name)
         if member_id is None:
-            raise not_found("member")
+            raise not_found("member", name)
         shown_id = shown_member_id(member_id)
         await connection.execute(_CLEAR_KEYS, team.id, name, shown_id)
         await audit(connection, caller, "member.anonymized", team.id, {"member_id": shown_id})

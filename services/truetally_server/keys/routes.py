@@ -81,6 +81,6 @@ async def revoke_key(
     async with caller.service.database.transaction() as connection:
         digest = await connection.fetchval(_REVOKE, found.id, key_id)
         if digest is None:
-            raise not_found("key")
+            raise not_found("key", key_id)
         await audit(connection, caller, "key.revoked", found.id, {"key_id": key_id})
     caller.service.keys.forget(digest)

@@ -84,7 +84,7 @@ async def read_plan(caller: Authenticated, plan: PlanName) -> Plan:
     caller.require(Need.OPERATOR)
     for record in await caller.service.database.fetch("SELECT * FROM plans WHERE name = $1", plan):
         return _plan(record)
-    raise not_found("plan")
+    raise not_found("plan", plan)
 
 
 @router.get("")

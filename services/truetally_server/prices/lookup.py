@@ -51,6 +51,6 @@ async def _in_force(caller: Caller, team: Team | None, model: str, at: At) -> Pr
         return PriceInForce(source="override", **override.model_dump())
     price = listed_price(model, moment.timestamp() // SLOT_SECONDS)
     if price is None:
-        detail = "That model has no price at that time. The operator can set one."
+        detail = f"The model {model!r} has no price at that time. The operator can set one."
         raise Problem(404, "price_not_found", detail)
     return PriceInForce.model_validate({"model": model, "source": "list", **shown(price)})

@@ -157,7 +157,7 @@ async def _delete(caller: Caller, team: Team | None, model: str, since: date) ->
     async with _changing_prices(caller, team) as connection:
         record = await connection.fetchrow(_DELETE, _owner(team), model, since)
         if record is None:
-            raise not_found("price override")
+            raise not_found("price override", f"{model} since {since}")
         await _audited(connection, caller, "price.deleted", team, record)
 
 

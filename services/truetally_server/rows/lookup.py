@@ -53,13 +53,13 @@ async def read_row(
     async with database.connection() as connection:
         record = await connection.fetchrow(_ROW, found.id, MAX_EXACT, request_id)
         if record is None:
-            raise not_found("row")
+            raise not_found("row", request_id)
         void = await connection.fetchrow(_VOID, found.id, record["voided_commit"])
         open_from = await closed_before(connection, found)
     line = Line(*record[: len(LINE_FIELDS)])
     await MemberNames(database, found.id).fill_in([line])
     if caller.member_in_view() not in (None, line.member):
-        raise not_found("row")
+        raise not_found("row", request_id)
     period = found.calendar.period_of(date.fromisoformat(line.day))
     words = explain(line)
     if record["priced_commit"] is not None:

@@ -58,5 +58,5 @@ async def read_statement(
     found = await caller.team(team, Need.READ_TEAM)
     text = await caller.service.database.fetchval(_ONE, found.id, number)
     if text is None:
-        raise not_found("statement")
+        raise not_found("statement", number)
     return Statement.of(text)

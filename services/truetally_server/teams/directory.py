@@ -63,7 +63,7 @@ class Directory:
         for team_id, version in await self._database.fetch(_VERSION, name):
             for team in await self.at_least([(team_id, version)]):
                 return team
-        raise not_found("team")
+        raise not_found("team", name)
 
     async def at_least(self, versions: Sequence[tuple[int, int]]) -> list[Team]:
         """For (team id, version) pairs, in order. A team erased meanwhile is left out."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from truetally_server.auth.rehearsal import require_permission
 from truetally_server.errors import Problem, invalid
 
 MEDIA_TYPE = "application/problem+json"
@@ -19,7 +20,7 @@ class ProblemDocument(BaseModel):
     title: str = Field(examples=["Not Found"])
     status: int = Field(examples=[404])
     code: str = Field(description="Stable, for programs.", examples=["team_not_found"])
-    detail: str = Field(description="For people.", examples=["There is no such team."])
+    detail: str = Field(description="For people.", examples=["There is no such team: 'a'."])
 
 
 PROBLEM_CONTENT = {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}}
@@ -62,6 +63,10 @@ def install_error_handlers(api: FastAPI) -> None:
 
     @api.exception_handler(RequestValidationError)
     async def refuse_invalid(request: Request, error: RequestValidationError) -> Response:
+        try:
+            await require_permission(request)
+        except Problem as refusal:
+            return problem_response(refusal)
         return problem_response(validation_problem(error.errors()[0]))
 
     @api.exception_handler(HTTPException)

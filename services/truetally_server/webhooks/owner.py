@@ -105,7 +105,7 @@ class Owner:
     async def delete(self, webhook_id: str) -> None:
         async with self.caller.service.database.transaction() as connection:
             if not await connection.fetchval(_DELETE, self.id, webhook_id):
-                raise not_found("webhook")
+                raise not_found("webhook", webhook_id)
             await connection.execute(_DELETE_DELIVERIES, self.id, webhook_id)
             await self._audit(connection, "webhook.deleted", webhook_id=webhook_id)
 
@@ -115,7 +115,7 @@ class Owner:
         async with self.caller.service.database.transaction() as connection:
             await take_team_lock(connection, TeamLock.WEBHOOKS, self.id)
             if not await connection.fetchval(_EXISTS, self.id, webhook_id):
-                raise not_found("webhook")
+                raise not_found("webhook", webhook_id)
             minute_ago = delivery_id_prefix(now - timedelta(minutes=1))
             if await connection.fetchval(_TESTS_SINCE, self.id, minute_ago) >= MAX_TESTS_PER_MINUTE:
                 detail = f"At most {MAX_TESTS_PER_MINUTE} test events may be sent in a minute."
@@ -147,7 +147,7 @@ class Owner:
     async def _delivery(self, connection: Connection, delivery_id: str) -> Delivery:
         record = await connection.fetchrow(f"{_DELIVERIES} AND d.id = $2", self.id, delivery_id)
         if record is None:
-            raise not_found("delivery")
+            raise not_found("delivery", delivery_id)
         return Delivery(**record)
 
     async def _audit(self, connection: Connection, action: str, **details: str) -> None:
