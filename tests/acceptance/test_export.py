@@ -39,7 +39,8 @@ def large_team(server):
 def streaming(team):
     query = {"from": "2026-01-01", "to": "2027-01-01"}
     url = f"{team.server.url}{team.path}/export"
-    return httpx.stream("GET", url, params=query, headers=bearer(team.key), trust_env=False)
+    options = {"headers": bearer(team.key), "timeout": 60, "trust_env": False}
+    return httpx.stream("GET", url, params=query, **options)
 
 
 def test_a_line_has_the_row_and_how_it_was_booked(team):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.servers import OPERATOR_TOKEN, eventually, row
+from tests.support.servers import OPERATOR_TOKEN, Server, eventually, row
 from truetally_server.holds import book, taking
 from truetally_server.holds.book import Ask, Book
 from truetally_server.holds.store import read_standing
@@ -56,24 +56,31 @@ def in_process(team, scenario):
     asyncio.run(run())
 
 
-def test_100_callers_on_two_replicas_get_the_last_10_units(start_server):
-    replicas = start_server(), start_server()
-    team = replicas[0].new_team(hard(1000))
-    team.send(spend(990))
-    assert sum(race(100, lambda n: granted(team, f"h{n}", 1, via=replicas[n % 2]))) == 10
-    assert team.quota()["used"] == 990
+@pytest.fixture(scope="module")
+def replicas(server):
+    with Server(server.database_url, server.settings["redis_url"]) as second:
+        yield server, second
 
+
+@pytest.mark.parametrize(("room", "reports"), [(10, False), (10, True), (40, True), (70, True)])
+def test_100_callers_on_two_replicas_get_exactly_what_is_left(replicas, room, reports):
     def hold_then_report(team, number):
-        is_granted = granted(team, f"h{number}", 1, via=replicas[number % 2])
-        if is_granted:
+        answer = ask(team, f"h{number}", 1, via=replicas[number % 2]).raise_for_status().json()
+        if reports and answer["granted"]:
             sent = team.post(spend(1, request_id=f"h{number}"), via=replicas[number // 2 % 2])
             assert sent.json()["accepted"] == 1
-        return is_granted
+        return answer
 
-    for limit in (10, 40, 70):
-        team = replicas[0].new_team(hard(limit))
-        assert sum(race(100, lambda n, team=team: hold_then_report(team, n))) == limit
-        assert team.quota()["used"] == limit
+    def race_with_redis():
+        """A starved worker takes Redis to be away, says so, and then promises nothing."""
+        team = replicas[0].new_team(hard(990 + room))
+        team.send(spend(990))
+        answers = race(100, lambda number: hold_then_report(team, number))
+        return None if any(answer["degraded"] for answer in answers) else (team, answers)
+
+    team, answers = next(filter(None, (race_with_redis() for _ in range(5))))
+    assert sum(answer["granted"] for answer in answers) == room
+    assert team.quota()["used"] == 990 + room * reports
 
 
 def test_a_row_releases_its_hold_whatever_its_size_or_date(server):

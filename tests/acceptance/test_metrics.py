@@ -178,9 +178,11 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_the_canary_goes_stale_when_rows_are_not_stored(start_server, database_url, fault):
     server = start_server()
-    first = eventually(lambda: server.metric(CANARY))
+    eventually(lambda: server.metric(CANARY))
+    server.stop()
+    ((last_success,),) = sql(database_url, "SELECT date_part('epoch', succeeded_at) FROM canary")
     for statement in FAULTS[fault]:
         sql(database_url, statement)
     run_jobs_again(server)
     eventually(lambda: "the canary's row was not stored" in server.log)
-    assert server.metric(CANARY) == first
+    assert server.metric(CANARY) == last_success

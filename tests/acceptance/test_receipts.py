@@ -2,7 +2,6 @@ import json
 from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -34,7 +33,7 @@ def test_the_answer_is_canonical_json_that_any_ed25519_library_checks(team):
     answer = team.call("POST", "/receipts")
     receipt = answer.json()
     assert answer.content == rfc8785.dumps(receipt)
-    (key, *_) = httpx.get(f"{team.server.url}/v1/signing-keys", trust_env=False).json()
+    (key, *_) = team.server.http.get("/v1/signing-keys").json()
     signature = bytes.fromhex(receipt.pop("signature"))
     public = Ed25519PublicKey.from_public_bytes(b64decode(key["public_key"]))
     public.verify(signature, rfc8785.dumps(receipt))

@@ -9,6 +9,7 @@ from tests.support.servers import row
 from truetally_server.errors import Problem, Unavailable
 from truetally_server.keys.routes import NewKey, create_key
 from truetally_server.quota.routes import read_quota
+from truetally_server.reconciliation.routes import read_window
 from truetally_server.retention import batches, purge
 from truetally_server.retention.purge import purge_rows
 from truetally_server.retention.side_tables import prune_side_tables
@@ -84,6 +85,7 @@ def test_the_mark_holds_when_retention_is_raised(app, team):
     app.job(purge_rows)
     report = app.ingest(team, JANUARY[5], FEBRUARY[0])
     assert (report.duplicate, [problem.code for problem in report.problems]) == (1, ["too_old"])
+    assert app.call(read_window, team.name).oldest_ts == seconds("2027-02-01T00:00Z")
 
 
 def test_a_purge_that_broke_off_is_finished_by_the_next(app, team, monkeypatch):

@@ -7,9 +7,11 @@ from datetime import UTC, datetime, timedelta
 import asyncpg
 import pytest
 
+from tests.server.jobs import hold_off
 from tests.support.replicas import deployment
 from tests.support.servers import row, sql
 from tests.support.signed import assert_holds, close_at, export_of, recount
+from truetally_server.statements.closing import close_due_periods
 
 GRACE = timedelta(hours=72)
 PLAN = {"meter": "saved_tokens", "included": 600, "per_seat": 100}
@@ -17,12 +19,10 @@ PLAN = {"meter": "saved_tokens", "included": 600, "per_seat": 100}
 
 @pytest.fixture(scope="module")
 def server(databases, redis_url):
-    with databases.new() as url, deployment(url, redis_url) as running:
-        # The server's own job must not close these periods first.
-        claim = """INSERT INTO job_runs VALUES ('close_due_periods', 'infinity')
-                   ON CONFLICT (name) DO UPDATE SET due_at = excluded.due_at"""
-        sql(running.database_url, claim)
-        yield running
+    with databases.new() as url:
+        hold_off(url, close_due_periods)
+        with deployment(url, redis_url) as running:
+            yield running
 
 
 def old_team(server, plan=PLAN, **settings):

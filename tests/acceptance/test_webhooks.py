@@ -5,17 +5,22 @@ from datetime import datetime
 import pytest
 from standardwebhooks import Webhook
 
+from tests.server.jobs import hold_off
 from tests.support.receiver import Receiver
 from tests.support.replicas import deployment
 from tests.support.servers import eventually, row, sql
+from truetally_server.statements.closing import close_due_periods
 
 TEN_REQUESTS = {"meter": "requests", "included": 10}
 
 
 @pytest.fixture(scope="module")
 def server(databases, redis_url):
-    with databases.new() as url, deployment(url, redis_url, webhooks_allow_private=True) as running:
-        yield running
+    with databases.new() as url:
+        # A backdated team's statement would be one more event, at any moment.
+        hold_off(url, close_due_periods)
+        with deployment(url, redis_url, webhooks_allow_private=True) as running:
+            yield running
 
 
 @pytest.fixture

@@ -1,0 +1,13 @@
+"""Keep a server's own periodic job from racing a test."""
+
+import asyncio
+
+from tests.support.servers import sql
+from truetally_server.db.preflight import prepare_database
+from truetally_server.settings import Settings
+
+
+def hold_off(database_url, job):
+    """Call it before the server starts, since a job first runs at once."""
+    asyncio.run(prepare_database(Settings(database_url=database_url)))
+    sql(database_url, "INSERT INTO job_runs VALUES ($1, 'infinity')", job.__name__)
