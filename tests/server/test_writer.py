@@ -8,21 +8,23 @@ from contextlib import contextmanager
 import asyncpg
 import pytest
 
+from tests.server.in_process import in_process
 from tests.support.servers import eventually, row, sql
+from truetally_core.bodies import MAX_ROWS
 from truetally_server.ingest import store
 
 
 @contextmanager
-def holding_the_lock_of(team):
+def holding_the_lock_of(team_name, database_url):
     query = (
         "SELECT FROM team_state WHERE team_id = (SELECT id FROM teams WHERE name = $1) FOR UPDATE"
     )
     held, release = threading.Event(), threading.Event()
 
     async def hold():
-        connection = await asyncpg.connect(team.server.database_url)
+        connection = await asyncpg.connect(database_url)
         async with connection.transaction():
-            await connection.execute(query, team.name)
+            await connection.execute(query, team_name)
             held.set()
             await asyncio.to_thread(release.wait)
         await connection.close()
@@ -41,13 +43,30 @@ def wait_for_queue(server, rows):
     eventually(lambda: server.metric("truetally_queue_rows") == rows)
 
 
-def test_a_failed_commit_claims_no_id_and_spares_its_neighbours(start_server, database_url):
-    server = start_server()
+@pytest.fixture
+def start_quiet_server(start_server):
+    """With no row of the canary's in its queue, now or later."""
+
+    def start(**settings):
+        server = start_server(**{"database_timeout_seconds": 120} | settings)
+        eventually(lambda: sql(server.database_url, "SELECT FROM canary"), 120)
+        never_again = (
+            "UPDATE job_runs SET due_at = 'infinity' WHERE name = 'run_canary' RETURNING 1"
+        )
+        assert sql(server.database_url, never_again)
+        wait_for_queue(server, 0)
+        return server
+
+    return start
+
+
+def test_a_failed_commit_claims_no_id_and_spares_its_neighbours(start_quiet_server, database_url):
+    server = start_quiet_server()
     team = server.new_team()
     sql(database_url, "ALTER TABLE usage_rows ADD CONSTRAINT fault CHECK (request_id <> 'r')")
     rows = [row(), row(), row(request_id="r"), row()]
     with ThreadPoolExecutor(4) as pool:
-        with holding_the_lock_of(team):
+        with holding_the_lock_of(team.name, server.database_url):
             answers = pool.map(team.post, rows)
             wait_for_queue(server, 4)
         answers = list(answers)
@@ -58,14 +77,11 @@ def test_a_failed_commit_claims_no_id_and_spares_its_neighbours(start_server, da
     assert team.quota()["used"] == 1600
 
 
-def test_a_full_queue_answers_503_and_sigterm_drains_it(start_server):
-    server = start_server(queue_rows=3)
-    # The canary's first row would take one of the places.
-    eventually(lambda: sql(server.database_url, "SELECT FROM canary"))
-    wait_for_queue(server, 0)
+def test_a_full_queue_answers_503_and_sigterm_drains_it(start_quiet_server):
+    server = start_quiet_server(queue_rows=3)
     team = server.new_team()
     with ThreadPoolExecutor(3) as pool:
-        with holding_the_lock_of(team):
+        with holding_the_lock_of(team.name, server.database_url):
             answers = pool.map(team.post, [row(), row(), row()])
             wait_for_queue(server, 3)
             assert team.post(row()).json()["code"] == "queue_full"
@@ -76,15 +92,56 @@ def test_a_full_queue_answers_503_and_sigterm_drains_it(start_server):
     assert team.quota()["totals"]["rows"] == 3
 
 
-def test_a_locked_team_does_not_hold_up_another(start_server):
-    server = start_server(database_timeout_seconds=120)
+def test_a_locked_team_does_not_hold_up_another(start_quiet_server):
+    server = start_quiet_server()
     locked, other = server.new_team(), server.new_team()
-    with ThreadPoolExecutor(1) as pool, holding_the_lock_of(locked):
+    with ThreadPoolExecutor(1) as pool, holding_the_lock_of(locked.name, server.database_url):
         waiting = pool.submit(locked.post, row())
         wait_for_queue(server, 1)
         other.send(row())
         assert not waiting.done()
     assert waiting.result().status_code == 200
+
+
+async def queued(app, team, rows):
+    """A task that ingests the rows, once they are in the queue."""
+    wanted = app.service.writer.queued_rows + len(rows)
+    task = asyncio.create_task(app.ingesting(team, rows))
+    async with asyncio.timeout(60):
+        while app.service.writer.queued_rows < wanted:  # noqa: ASYNC110 (nothing to wait on)
+            await asyncio.sleep(0)
+    return task
+
+
+def test_a_row_that_arrives_just_behind_a_locked_team_goes_round_it(database_url):
+    with in_process(database_url, database_timeout_seconds=120) as app:
+        locked, other = app.new_team(), app.new_team()
+        app.ingest(other, row())
+
+        async def one_behind_the_other():
+            stuck = await queued(app, locked, [row()])
+            await asyncio.sleep(0.001)
+            await asyncio.wait_for(app.ingesting(other, [row()]), 30)
+            return stuck
+
+        with holding_the_lock_of(locked.name, database_url):
+            stuck = app.run(one_behind_the_other())
+            assert not stuck.done()
+        assert app.run(asyncio.wait_for(stuck, 60)).accepted == 1
+
+
+def test_a_teams_largest_batches_do_not_starve_its_single_rows(database_url):
+    with in_process(database_url, database_timeout_seconds=120, queue_rows=100_000) as app:
+        team = app.new_team()
+        sizes = {"first": MAX_ROWS, "single": 1, "second": MAX_ROWS, "third": MAX_ROWS}
+        with holding_the_lock_of(team.name, database_url):
+            tasks = [
+                app.run(queued(app, team, [row(op=name) for _ in range(size)]))
+                for name, size in sizes.items()
+            ]
+        app.run(asyncio.wait(tasks))
+        commits = dict(app.sql("SELECT DISTINCT op, commit_number FROM usage_rows"))
+        assert commits["single"] < commits["third"]
 
 
 def test_acknowledged_rows_survive_kill_9(start_server):

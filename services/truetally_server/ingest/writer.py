@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from truetally_core.bodies import MAX_ROWS
 from truetally_server.db.pool import OUTAGES, Connection, Database
 from truetally_server.errors import Unavailable
 from truetally_server.ingest.flush import Flusher, Repeats
@@ -14,7 +15,8 @@ from truetally_server.logs import log
 from truetally_server.metrics.process import FLUSH_ROWS
 
 MAX_FLUSHES = 4
-MAX_FLUSH_ROWS = 10_000
+# More than the largest request, so that a team's single rows can always ride with its batches.
+MAX_FLUSH_ROWS = MAX_ROWS + 2000
 # A request with this many rows is worth a commit of its own; smaller ones never wait behind it.
 BULK_ROWS = 100
 MAX_LONE_FLUSHES = 3
@@ -47,7 +49,8 @@ class Writer:
         # The teams in flight: those in flushes shared with others, and one entry for each lone one.
         self._sharing_teams: set[int] = set()
         self._lone_teams: list[int] = []
-        self._shared_flush_due = 0.0
+        # Small requests gather while this runs: until the shared flush ends or counts as stalled.
+        self._gathering: asyncio.TimerHandle | None = None
         self._dispatch_planned = False
         self._turnstile = asyncio.Lock()
         self.queued_rows = 0
@@ -79,7 +82,7 @@ class Writer:
         self._waiting.append(request)
         if goes_alone:
             self._dispatch()
-        elif not self._dispatch_planned and request.queued_at >= self._shared_flush_due:
+        elif not self._dispatch_planned and self._gathering is None:
             # Requests that arrived in this same turn of the loop get to join in.
             self._dispatch_planned = True
             self._loop.call_soon(self._dispatch)
@@ -91,28 +94,31 @@ class Writer:
 
     def _dispatch(self) -> None:
         self._dispatch_planned = False
-        now = time.monotonic()
-        while self._flushes < MAX_FLUSHES and (leader := self._next_leader(now)):
+        while self._flushes < MAX_FLUSHES and (leader := self._next_leader()):
             group = self._take_group(leader)
             self._flushes += 1
-            stalls_at = now + STALLED_SECONDS
+            timer = None
             if leader.goes_alone:
                 self._lone_teams.append(leader.team_id)
             else:
-                self._shared_flush_due = stalls_at
+                timer = self._gathering = self._loop.call_later(STALLED_SECONDS, self._go_round)
                 self._sharing_teams.update([request.team_id for request in group])
-            task = self._loop.create_task(self._flush(group, stalls_at))
+            task = self._loop.create_task(self._flush(group, timer))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
 
-    def _next_leader(self, now: float) -> _Request | None:
+    def _go_round(self) -> None:
+        self._gathering = None
+        self._dispatch()
+
+    def _next_leader(self) -> _Request | None:
         """The oldest request that may start a flush.
 
         A team in a flush stays out of shared ones, since its lock would hold up the other teams.
         It may have a second flush of its own, which Postgres reads in while the first commits.
         """
         has_lone_slot = len(self._lone_teams) < MAX_LONE_FLUSHES
-        may_share = now >= self._shared_flush_due
+        may_share = self._gathering is None
         for request in self._waiting:
             if request.team_id in self._sharing_teams:
                 continue
@@ -142,18 +148,18 @@ class Writer:
         self._waiting = left
         return group
 
-    async def _flush(self, group: list[_Request], stalls_at: float) -> None:
+    async def _flush(self, group: list[_Request], timer: asyncio.TimerHandle | None) -> None:
         outcomes = None
         try:
             async with self._database.connection() as connection:
                 outcomes = await self._commit(connection, [request.batch for request in group])
-                self._finish(group, stalls_at, outcomes)
+                self._finish(group, timer, outcomes)
         except Exception as error:
             if not isinstance(error, Unavailable):
                 log.exception("could not reach the database")
             if outcomes is None:
                 self._fail_the_long_waiting()
-                self._finish(group, stalls_at, [Unavailable() for _ in group])
+                self._finish(group, timer, [Unavailable() for _ in group])
 
     async def _commit(
         self, connection: Connection, batches: list[Batch]
@@ -170,18 +176,22 @@ class Writer:
             return [(await self._commit(connection, [batch]))[0] for batch in batches]
 
     def _finish(
-        self, group: list[_Request], stalls_at: float, outcomes: Sequence[Repeats | Exception]
+        self,
+        group: list[_Request],
+        timer: asyncio.TimerHandle | None,
+        outcomes: Sequence[Repeats | Exception],
     ) -> None:
         self._flushes -= 1
         if group[0].goes_alone:
             self._lone_teams.remove(group[0].team_id)
         else:
             self._sharing_teams.difference_update([request.team_id for request in group])
-            if self._shared_flush_due == stalls_at:
-                self._shared_flush_due = 0.0
-        # The next group goes first, so that Postgres works while these are being answered.
-        self._dispatch()
+        if timer is not None and timer is self._gathering:
+            timer.cancel()
+            self._gathering = None
+        # Answers go first: Postgres then works while these senders' next rows are being read.
         FLUSH_ROWS.observe(self._answer(group, outcomes))
+        self._dispatch()
 
     def _fail_the_long_waiting(self) -> None:
         since = time.monotonic() - OUTAGE_PATIENCE_SECONDS
