@@ -1,4 +1,5 @@
 import os
+import time
 from contextlib import ExitStack, closing
 
 import pytest
@@ -18,6 +19,16 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+DAY_SECONDS = 86_400
+MIDNIGHT_MARGIN_SECONDS = 90
+
+
+def pytest_runtest_setup():
+    """A row sent just before midnight, UTC, would be looked for in the next day or period."""
+    left_seconds = -time.time() % DAY_SECONDS
+    if left_seconds < MIDNIGHT_MARGIN_SECONDS:
+        time.sleep(left_seconds + 1)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -4,24 +4,16 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import time
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import httpx
 
+from tests.support.servers import TRUETALLY, bearer, clean_environment, eventually
 from truetally_server.local.conda import programs_dir
 
-TRUETALLY = Path(sys.executable).with_name("truetally")
-
-
-def eventually(condition, timeout_seconds=120):
-    deadline = time.monotonic() + timeout_seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
-    return result
+# A first start may have to download PostgreSQL and Redis.
+START_SECONDS = 400
 
 
 def alive(pid):
@@ -31,14 +23,13 @@ def alive(pid):
 
 
 def environment(home, **settings):
-    inherited = {
+    kept = {
         name: value
-        for name, value in os.environ.items()
-        if not name.startswith(("TRUETALLY_", "XDG_", "PYTHONPATH", "VIRTUAL_ENV"))
+        for name, value in clean_environment(**settings).items()
+        if not name.startswith(("XDG_", "PYTHONPATH", "VIRTUAL_ENV"))
     }
-    own = {f"TRUETALLY_{name.upper()}": str(value) for name, value in settings.items()}
     # The real cache, so that programs are not downloaded again for each test.
-    return inherited | own | {"HOME": str(home), "XDG_CACHE_HOME": str(programs_dir().parent)}
+    return kept | {"HOME": str(home), "XDG_CACHE_HOME": str(programs_dir().parent)}
 
 
 class Serve:
@@ -62,10 +53,11 @@ class Serve:
 
     def wait_until_ready(self):
         def ready():
-            assert self.process.poll() is None, self.output
+            if self.process.poll() is not None:
+                raise RuntimeError(f"the server exited:\n{self.output}")
             return re.search(r"Truetally is ready at (\S+)\n", self.output)
 
-        self.url = eventually(ready, timeout_seconds=400)[1]
+        self.url = eventually(ready, START_SECONDS)[1]
         return self
 
     def secret(self, name):
@@ -75,7 +67,7 @@ class Serve:
         return int((self.data_dir / server / "pid").read_text() or 0)
 
     def request(self, method, path, secret="starter-key", **options):
-        headers = {"Authorization": f"Bearer {self.secret(secret)}"}
+        headers = bearer(self.secret(secret))
         return httpx.request(
             method, self.url + path, headers=headers, timeout=60, trust_env=False, **options
         )

@@ -8,16 +8,22 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import pytest
 import redis
 
-from tests.local.serving import alive, eventually, serving
+from tests.local.serving import START_SECONDS, alive, serving
+from tests.support.servers import (
+    SAMPLES,
+    assert_no_exception,
+    eventually,
+    free_port,
+    is_listening,
+    row,
+)
 from truetally_server.local.redis import Redis
 
-SAMPLE = Path(__file__).parents[1] / "data/parsec-ledger.jsonl"
 TOKEN = "an-operator-token-of-some-length-0123456789"
 FIND = """
 from truetally_server.local.discovery import find_local_server
@@ -31,16 +37,14 @@ def serve(tmp_path):
         yield start
 
 
-def row(request_id):
-    return {"request_id": request_id, "counterfactual_input_tokens": 30, "billed_input_tokens": 20}
-
-
 def post(server, request_id):
-    return server.request("POST", "/v1/events", json=row(request_id)).status_code
+    return server.request("POST", "/v1/events", json=row(request_id=request_id)).status_code
 
 
 def rows(server):
-    return server.request("GET", "/v1/teams/starter/quota").json()["totals"]["rows"]
+    quota = server.request("GET", "/v1/teams/starter/quota")
+    assert quota.is_success, quota.text
+    return quota.json()["totals"]["rows"]
 
 
 def found_by_cli(server):
@@ -56,7 +60,7 @@ def refusal(server):
 
 def test_the_first_start_prints_commands_that_work_and_later_ones_are_brief(serve, tmp_path):
     (tmp_path / ".parsec").mkdir()
-    shutil.copy(SAMPLE, tmp_path / ".parsec/ledger.jsonl")
+    shutil.copy(SAMPLES / "parsec-ledger.jsonl", tmp_path / ".parsec/ledger.jsonl")
     first = serve(data_dir=tmp_path / "it's $mine", retention_days=36_500).wait_until_ready()
     commands = [line for line in first.output.splitlines() if line.startswith("  ")]
     script = "\n".join(['curl() { command curl -fsS --noproxy "*" "$@"; echo; }', *commands])
@@ -104,15 +108,15 @@ def test_a_second_serve_is_refused_and_dead_servers_come_back(serve):
         with suppress(redis.RedisError), redis.from_url(Redis(server.data_dir / "redis").url) as r:
             return r.ping()
 
-    eventually(redis_answers)
-    eventually(lambda: post(server, "after") == 200)
-    eventually(lambda: server.request("GET", "/v1/teams/starter/quota").is_success)
-    assert rows(server) == 2
+    eventually(redis_answers, 120)
+    eventually(lambda: post(server, "after") == 200, 120)
+    assert eventually(lambda: rows(server), 120) == 2
 
 
 @pytest.mark.parametrize("everything", [False, True], ids=["serve", "everything"])
 def test_the_next_start_recovers_from_a_kill(serve, everything):
-    first = serve("--workers", "2").wait_until_ready()
+    port = free_port()
+    first = serve("--workers", "2", "--port", str(port)).wait_until_ready()
     assert post(first, "kept") == 200
     databases = [first.pid_of("postgres"), first.pid_of("redis")]
     if everything:
@@ -122,8 +126,9 @@ def test_the_next_start_recovers_from_a_kill(serve, everything):
         first.process.kill()
     first.process.wait()
     assert found_by_cli(first) == []
+    eventually(lambda: not is_listening(port), 120)
 
-    second = serve("--port", str(httpx.URL(first.url).port)).wait_until_ready()
+    second = serve("--port", str(port)).wait_until_ready()
     assert rows(second) == 1
     assert not any(map(alive, databases))
 
@@ -136,7 +141,7 @@ def test_a_request_in_hand_is_committed_before_postgres_stops(serve, stop_signal
     server = serve("--workers", str(workers)).wait_until_ready()
     address = ("127.0.0.1", httpx.URL(server.url).port)
     databases = [server.pid_of("postgres"), server.pid_of("redis")]
-    body = json.dumps(row("in-hand"))
+    body = json.dumps(row())
     head = (
         f"POST /v1/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n"
         f"Authorization: Bearer {server.secret('starter-key')}\r\nExpect: 100-continue\r\n\r\n"
@@ -150,13 +155,13 @@ def test_a_request_in_hand_is_committed_before_postgres_stops(serve, stop_signal
         connection.sendall(body.encode())
         assert b" 200 " in connection.recv(4096)
     assert server.process.wait(120) == 0, server.output
-    assert "Traceback" not in server.output
+    assert_no_exception(server.output)
     assert not any(map(alive, databases))
 
 
 def test_stopping_during_the_start_leaves_nothing_running(serve):
     server = serve()
-    eventually(lambda: (server.data_dir / "redis").exists())
+    eventually(lambda: (server.data_dir / "redis").exists(), START_SECONDS)
     assert server.stop() == 0, server.output
     assert not alive(server.pid_of("postgres"))
 

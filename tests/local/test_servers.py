@@ -1,6 +1,5 @@
 """The private PostgreSQL and Redis by themselves."""
 
-import asyncio
 import os
 import pwd
 import shutil
@@ -15,21 +14,15 @@ import pytest
 import redis
 
 from tests.local.serving import alive
+from tests.support.servers import sql
 from truetally_server.errors import StartupError
 from truetally_server.local import conda, programs
 from truetally_server.local.postgres import Postgres
 from truetally_server.local.redis import Redis
 
 
-def ask(postgres, query, *arguments):
-    async def run():
-        connection = await asyncpg.connect(postgres.url)
-        try:
-            return await connection.fetchval(query, *arguments)
-        finally:
-            await connection.close()
-
-    return asyncio.run(run())
+def ask(postgres, query):
+    return sql(postgres.url, query)[0][0]
 
 
 def major_of(postgres):
@@ -52,10 +45,10 @@ def test_it_is_durable_and_private(postgres):
 
 
 def test_its_log_holds_no_values(postgres):
-    ask(postgres, "create table once (id text primary key)")
-    ask(postgres, "insert into once values ('private-1')")
+    sql(postgres.url, "create table once (id text primary key)")
+    sql(postgres.url, "insert into once values ('private-1')")
     with pytest.raises(asyncpg.UniqueViolationError):
-        ask(postgres, "insert into once values ($1)", "private-1")
+        sql(postgres.url, "insert into once values ($1)", "private-1")
     with pytest.raises(asyncpg.DataError):
         ask(postgres, "select 'private-2'::int")
     log = postgres.log_file.read_text()
@@ -64,7 +57,7 @@ def test_its_log_holds_no_values(postgres):
 
 
 def test_commits_outlive_a_kill(postgres):
-    ask(postgres, "create table kept as select 7 as n")
+    sql(postgres.url, "create table kept as select 7 as n")
     os.kill(postgres.pid, signal.SIGKILL)
     postgres.start()
     assert ask(postgres, "select n from kept") == 7

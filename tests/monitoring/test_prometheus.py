@@ -90,7 +90,7 @@ def test_quiet_when_healthy_fires_on_fail_opens_and_names_only_real_series(start
             "SELECT id, now(), 0 FROM teams ON CONFLICT DO NOTHING",
         )
         drawn = [
-            expression.replace("$team", team.name).replace("$__rate_interval", "2m")
+            expression.replace("$team", team.name).replace("$__rate_interval", "1h")
             for path in DASHBOARDS
             for panel in graphs_in(path)
             for expression in expressions_of(panel)

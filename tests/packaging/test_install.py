@@ -1,6 +1,5 @@
 """Installs the product as users do, outside the checkout, and runs the main job there."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.local.serving import serving
+from tests.support.servers import SAMPLES, sample_sum
 
 CHECKOUT = Path(__file__).parents[2]
 UV = shutil.which("uv", path=Path(sys.executable).parent) or "uv"
@@ -32,17 +32,12 @@ def git_url(folder):
     return f"truetally @ git+{CHECKOUT.as_uri().replace('file://', 'file://localhost')}"
 
 
-def total(metrics, name, *labels):
-    samples = re.findall(rf"^{name}{{(.*)}} (\S+)$", metrics, re.MULTILINE)
-    return sum(float(value) for found, value in samples if all(each in found for each in labels))
-
-
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_a_fresh_install_runs_the_main_job(source, tmp_path):
     uv("venv", "--python", sys.executable, "env", cwd=tmp_path)
     constraints = shutil.copy(CHECKOUT / "constraints.txt", tmp_path)
     uv("pip", "install", "--python", "env", "-c", constraints, source(tmp_path), cwd=tmp_path)
-    ledger = (CHECKOUT / "tests/data/parsec-ledger.jsonl").read_bytes()
+    ledger = (SAMPLES / "parsec-ledger.jsonl").read_bytes()
 
     with serving(tmp_path) as serve:
         server = serve(program=tmp_path / "env/bin/truetally", retention_days=36_500)
@@ -55,6 +50,6 @@ def test_a_fresh_install_runs_the_main_job(source, tmp_path):
         assert quota["totals"]["coverage"] == 0.8
 
         metrics = server.request("GET", "/metrics", secret="metrics-token").text
-        assert total(metrics, "truetally_rows_total", 'team="starter"', 'state="hole"') == 1
-        assert total(metrics, "truetally_fail_open_rows_total", 'team="starter"') == 1
+        assert sample_sum(metrics, "truetally_rows_total", team="starter", state="hole") == 1
+        assert sample_sum(metrics, "truetally_fail_open_rows_total", team="starter") == 1
         assert server.stop() == 0

@@ -39,6 +39,9 @@ class _Handler(BaseHTTPRequestHandler):
 class Receiver(ThreadingHTTPServer):
     """Clear `may_answer` to stall before the status line, or `may_finish` before the body."""
 
+    # Past the default of 5, a sender's connection waits for a retransmission.
+    request_queue_size = 128
+
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         if tls:

@@ -1,6 +1,7 @@
 """Real servers for tests and benchmarks, and a handle on one team of such a server."""
 
 import asyncio
+import errno
 import itertools
 import json
 import os
@@ -25,6 +26,7 @@ OPERATOR_TOKEN = secrets.token_hex(16)
 METRICS_TOKEN = secrets.token_hex(16)
 
 _row_numbers = itertools.count()
+_reserved_ports = []
 
 
 def row(**fields):
@@ -47,8 +49,20 @@ def eventually(check, seconds=30):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port that refuses connections until a server listens on it, with SO_REUSEADDR.
+
+    It stays bound, so Linux gives it to nobody else, neither before a start nor between two.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    _reserved_ports.append(holder)
+    return holder.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != errno.ECONNREFUSED
 
 
 def sql(database_url, query, *arguments):
@@ -77,6 +91,23 @@ def clean_environment(**settings):
 
 def bearer(key):
     return {"Authorization": f"Bearer {key}"}
+
+
+def sample_sum(scrape, name, **labels):
+    """The sum of the samples that have these labels, or None if there is none."""
+    values = [
+        sample.value
+        for family in text_string_to_metric_families(scrape)
+        for sample in family.samples
+        if sample.name == name and labels.items() <= sample.labels.items()
+    ]
+    return sum(values) if values else None
+
+
+def assert_no_exception(log):
+    """The service logs one as JSON with a `stack`; Python prints those that escape it."""
+    assert '"stack":' not in log, log
+    assert "Traceback" not in log, log
 
 
 class Server:
@@ -173,15 +204,8 @@ class Server:
         return Team(self, name)
 
     def metric(self, name, **labels):
-        """The sum of the samples that have these labels, or None if there is none."""
-        text = self.call("GET", "/metrics", key=METRICS_TOKEN).raise_for_status().text
-        values = [
-            sample.value
-            for family in text_string_to_metric_families(text)
-            for sample in family.samples
-            if sample.name == name and labels.items() <= sample.labels.items()
-        ]
-        return sum(values) if values else None
+        scrape = self.call("GET", "/metrics", key=METRICS_TOKEN).raise_for_status().text
+        return sample_sum(scrape, name, **labels)
 
 
 class Team:
