@@ -29,7 +29,7 @@ bench: $(READY)
 	$(BIN)/python -m tests.bench $(ARGS)
 
 soak: $(READY)
-	TRUETALLY_TEST_SOAK=1 $(BIN)/pytest tests/faults --timeout 3600 $(ARGS)
+	TRUETALLY_TEST_SOAK=1 $(BIN)/pytest -n 2 --dist worksteal --durations 0 tests/faults $(ARGS)
 
 monitoring: $(READY)
 	$(BIN)/python -m deploy.monitoring

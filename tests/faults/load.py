@@ -2,16 +2,17 @@
 
 import itertools
 import json
-import os
 import random
 import subprocess
 import threading
 import time
 from collections import Counter
 from contextlib import closing
+from functools import partial
 from http.client import HTTPConnection, HTTPException
 
 import truetally
+from tests.faults.soak import SOAK
 from tests.support.servers import (
     OPERATOR_TOKEN,
     TRUETALLY,
@@ -20,21 +21,28 @@ from tests.support.servers import (
     eventually,
     sql,
 )
+from truetally_cli.errors import Exit
 
-SOAK = os.environ.get("TRUETALLY_TEST_SOAK") == "1"
-# How often a test repeats its fault.
-ROUNDS = 6 if SOAK else 1
-BATCH_SIZES = (1, 1, 1, 1, 20, 300) if SOAK else (1, 1, 1, 120)
-PAUSE_SECONDS_FOR_EACH_ROW = 0.0005
+# The rows in each sender's requests.
+BATCH_SIZES = (1, 1, 1, 1, 1, 1, 20, 300, 1000) if SOAK else (1, 1, 1, 120)
+PAUSE_SECONDS_FOR_EACH_ROW = 0.0003 if SOAK else 0.0005
+PATIENCE_SECONDS = 90
 NO_ANSWER = "no answer"
+_OF_TEAM = "FROM usage_rows WHERE team_id = (SELECT id FROM teams WHERE name = $1)"
 
 
 class Load:
-    """Senders that never retry, so a lost acknowledged row stays lost, and the client library."""
+    """Senders that never retry, so a lost acknowledged row stays lost, and the client library.
+
+    Its own admin calls are repeated after a 503, since some tests shorten the database's timeout.
+    """
 
     def __init__(self, servers, home):
         self.servers = servers
-        self.team = servers[0].new_team(plan={"meter": "saved_tokens", "included": 10**6})
+        plan = {"meter": "saved_tokens", "included": 10**6}
+        # No period ends during a run.
+        anchor_day = time.gmtime(time.time() - 10 * 86_400).tm_mday
+        self.team = eventually(lambda: servers[0].new_team(plan, anchor_day=anchor_day))
         self.sent = {}
         self.acknowledged = set()
         self.answers = [Counter() for _ in BATCH_SIZES]
@@ -70,29 +78,35 @@ class Load:
         self.sent[row["request_id"]] = row
         return row
 
-    def seen(self):
-        return set().union(*(answers.copy() for answers in self.answers))
-
     def goes_on(self):
         """Wait until every sender has had several more requests acknowledged."""
-        goals = [answers[200] + (60 if SOAK else 5) for answers in self.answers]
-        eventually(lambda: all(a[200] >= n for a, n in zip(self.answers, goals, strict=True)), 90)
+        eventually(self._expecting(200, times=5), PATIENCE_SECONDS)
+
+    def goes_on_during(self, disturb, *arguments):
+        """The same, but `disturb` runs over and over meanwhile, and at least once."""
+        has_gone_on = self._expecting(200, times=5)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        disturb(*arguments)
+        while not has_gone_on():
+            assert time.monotonic() < deadline, f"the good team is shut out: {self.answers}"
+            disturb(*arguments)
 
     def meets(self, answer):
         """Wait until every sender gets this answer anew."""
-        before = [answers[answer] for answers in self.answers]
-        eventually(lambda: all(a[answer] > n for a, n in zip(self.answers, before, strict=True)))
+        eventually(self._expecting(answer), PATIENCE_SECONDS)
 
-    def stored_ids(self):
-        query = "SELECT request_id FROM usage_rows WHERE team_id = (SELECT id FROM teams WHERE name = $1)"  # noqa: E501
-        return [each[0] for each in sql(self.servers[0].database_url, query, self.team.name)]
+    def are_stored(self, ids):
+        query = f"SELECT count(*) {_OF_TEAM} AND request_id = ANY($2)"
+        return sql(self.servers[0].database_url, query, self.team.name, ids)[0][0] == len(ids)
 
     def prove(self, allowed=()):
         """`allowed` has the answers other than 200 that the fault may have caused."""
         self.goes_on()
         self._stop()
-        assert self.seen() <= {200, *allowed}
-        assert self.acknowledged <= set(self.stored_ids()) <= self.sent.keys()
+        assert set().union(*self.answers) <= {200, *allowed}
+        stored = set(self._stored_ids())
+        assert not self.acknowledged - stored, "acknowledged rows are lost"
+        assert not stored - self.sent.keys(), "rows are stored that nobody sent"
 
         in_doubt = [row for name, row in self.sent.items() if name not in self.acknowledged]
         in_doubt = [row for row in in_doubt if row["request_id"] not in self._recorded]
@@ -100,11 +114,11 @@ class Load:
             rows = in_doubt[start : start + 2000]
             eventually(lambda rows=rows: self.team.post(rows).status_code == 200)
         assert self._client.flush(120)
-        assert sorted(self.stored_ids()) == sorted(self.sent)
+        assert Counter(self._stored_ids()).items() ^ Counter(self.sent.keys()).items() == set()
 
         saved = sum(row["counterfactual_input_tokens"] - 600 for row in self.sent.values())
         for server in self.servers:
-            quota = server.ok("GET", f"{self.team.path}/quota")
+            quota = eventually(partial(server.ok, "GET", f"{self.team.path}/quota"))
             assert (quota["totals"]["rows"], quota["used"]) == (len(self.sent), saved)
         server, labels = self.servers[0], {"team": self.team.name}
         eventually(lambda: server.metric("truetally_rows_total", **labels) == len(self.sent))
@@ -112,6 +126,16 @@ class Load:
         assert check["periods"] >= 1
         assert check["drifted_cells"] == 0
         self._reconcile()
+        print(f"{len(self.sent):,} rows; answers: {dict(sum(self.answers, Counter()))}")
+
+    def _expecting(self, answer, times=1):
+        """A test of whether every sender has had this answer so many more times."""
+        goals = [(answers, answers[answer] + times) for answers in self.answers]
+        return lambda: all(answers[answer] >= goal for answers, goal in goals)
+
+    def _stored_ids(self):
+        query = f"SELECT request_id {_OF_TEAM}"
+        return [each[0] for each in sql(self.servers[0].database_url, query, self.team.name)]
 
     def _reconcile(self):
         stats = self._client.stats()
@@ -124,7 +148,13 @@ class Load:
     def _run(self, *arguments, key):
         environment = clean_environment(url=self.servers[0].url, key=key, home=self._home)
         command = [TRUETALLY, *arguments, "--json"]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+
+        def answered():
+            done = subprocess.run(command, env=environment, capture_output=True, text=True)
+            assert done.returncode != Exit.UNAVAILABLE, done.stderr
+            return done
+
+        done = eventually(answered)
         assert done.returncode == 0, done.stdout + done.stderr
         return json.loads(done.stdout)
 

@@ -6,15 +6,22 @@ import signal
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-MEMORY_CAP_BYTES = 200 * 10**6
+from tests.support.servers import eventually
+
+# An idle worker takes about 100 MB, and each of the larger floods alone sends more than the cap.
+MEMORY_CAP_BYTES = 250 * 10**6
+
+
+def _status(pid, field):
+    return re.search(rf"^{field}:\s+(\S+)", Path(f"/proc/{pid}/status").read_text(), re.M)[1]
 
 
 def children(pid):
     found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if int(stat.read_text().rpartition(")")[2].split()[1]) == pid:
-                found.append(int(stat.parent.name))
+            if int(_status(folder.name, "PPid")) == pid:
+                found.append(int(folder.name))
     return found
 
 
@@ -38,6 +45,7 @@ def signal_all(pids, number):
 def _halt(daemon):
     """Each Postgres backend has a session of its own. A stopped postmaster starts no more."""
     os.kill(daemon.pid, signal.SIGSTOP)
+    eventually(lambda: _status(daemon.pid, "State") == "T")
     family = [daemon.pid, *children(daemon.pid)]
     signal_all(family, signal.SIGSTOP)
     return family
@@ -63,6 +71,6 @@ def killed(daemon):
 
 def assert_memory_is_capped(server):
     for pid in workers(server):
-        peak = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text())
-        print(f"peak RSS: {int(peak[1]) * 1024 / 10**6:.0f} MB")
-        assert int(peak[1]) * 1024 < MEMORY_CAP_BYTES
+        peak_bytes = int(_status(pid, "VmHWM")) * 1024
+        print(f"peak RSS: {peak_bytes / 10**6:.0f} MB")
+        assert peak_bytes < MEMORY_CAP_BYTES

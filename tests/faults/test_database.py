@@ -13,9 +13,10 @@ import asyncpg
 import pytest
 
 from tests.faults.cutting_proxy import MARK, cutting_proxy
-from tests.faults.load import NO_ANSWER, ROUNDS
+from tests.faults.load import NO_ANSWER
 from tests.faults.processes import assert_memory_is_capped, frozen
 from tests.faults.senders import flood, full_batch, padded_batch
+from tests.faults.soak import SOAK, rounds
 from tests.support.servers import METRICS_TOKEN, create_database, eventually, row
 from truetally_server.auth.caller import Caller
 from truetally_server.auth.credentials import OPERATOR, digest_of
@@ -38,10 +39,11 @@ def test_the_connection_is_cut_between_a_commit_and_its_answer(under_load, postg
             cutting.set()
             status = load.team.post(marked).status_code
             cutting.clear()
-            return status == 503 and marked["request_id"] in load.stored_ids() and marked
+            return status == 503 and load.are_stored([marked["request_id"]]) and marked
 
-        for _ in range(3 * ROUNDS):
-            assert load.team.post(eventually(committed_unanswered)).json()["duplicate"] == 1
+        for _ in rounds():
+            for _ in range(3):
+                assert load.team.post(eventually(committed_unanswered)).json()["duplicate"] == 1
             load.goes_on()
         load.prove(allowed={503})
 
@@ -49,9 +51,9 @@ def test_the_connection_is_cut_between_a_commit_and_its_answer(under_load, postg
 def test_a_frozen_database_costs_only_503s(under_load, postgres):
     load = under_load(database_timeout_seconds=2)
     (server,) = load.servers
-    keys = [server.new_team().key for _ in range(6)]
+    keys = [eventually(server.new_team).key for _ in range(6)]
     bodies = [padded_batch(), gzip.compress(full_batch())]
-    for _ in range(ROUNDS):
+    for _ in rounds():
         for key in keys:
             eventually(lambda key=key: load.team.post(row(), key).status_code == 200)
         with frozen(postgres):
@@ -73,11 +75,13 @@ def test_a_frozen_database_costs_only_503s(under_load, postgres):
 def test_sigterm_ends_a_server_whose_database_is_frozen(under_load, postgres):
     load = under_load(database_timeout_seconds=2)
     (server,) = load.servers
-    with frozen(postgres):
-        load.meets(503)
-        server.stop()
-    assert server.process.returncode == 0
-    server.start()
+    for _ in rounds():
+        with frozen(postgres):
+            load.meets(503)
+            server.stop()
+        assert server.process.returncode == 0
+        server.start()
+        load.goes_on()
     load.prove(allowed={503, NO_ANSWER})
 
 
@@ -108,7 +112,8 @@ def test_a_revocation_is_heard_while_last_uses_cannot_be_written(postgres):
 @pytest.fixture
 def small_disk():
     with tempfile.TemporaryDirectory() as folder:
-        command = ["mount", "-t", "tmpfs", "-o", "size=400m", "tmpfs", folder]
+        size = "2g" if SOAK else "400m"
+        command = ["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder]
         mount = subprocess.run(command, capture_output=True, text=True)
         if mount.returncode:
             pytest.skip(f"a full disk needs the right to mount a tmpfs: {mount.stderr.strip()}")
@@ -137,7 +142,7 @@ def test_a_full_disk(small_disk, under_load):
                 postgres.start()
             return load.team.post(load.new_row()).status_code == 200
 
-        for _ in range(min(ROUNDS, 3)):
+        for _ in rounds():
             fill(small_disk / "filler")
             load.meets(503)
             (small_disk / "filler").unlink()

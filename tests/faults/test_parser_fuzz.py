@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.faults.load import SOAK
+from tests.faults.soak import SOAK
 from tests.support.servers import SAMPLES
 from truetally_core.accounting import book
 from truetally_core.bodies import UnreadableBody, decode_parsec_rows, decode_rows

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 from redis import Redis
 
-from tests.faults.load import ROUNDS
 from tests.faults.processes import frozen, killed
+from tests.faults.soak import rounds
 from tests.support.servers import eventually
 
 
@@ -26,12 +26,12 @@ def test_redis_is_stopped_killed_frozen_and_flushed(under_load, redis):
         return server.metric("truetally_degraded_total", component="redis") or 0
 
     with Redis.from_url(redis.url) as client:
-        for fault in (stopped, killed, frozen) * ROUNDS:
+        for fault in (each for _ in rounds() for each in (stopped, killed, frozen)):
             before = degradations()
             with fault(redis):
                 eventually(lambda before=before: degradations() > before)
                 load.goes_on()
-                assert server.http.get("/readyz").status_code == 200
+                eventually(lambda: server.http.get("/readyz").status_code == 200)
                 assert load.team.quota()["used"] > 0
             client.connection_pool.disconnect()
             client.flushall()

@@ -8,7 +8,7 @@ import socket
 import struct
 from contextlib import ExitStack, suppress
 
-from tests.faults.load import NO_ANSWER, ROUNDS
+from tests.faults.load import NO_ANSWER
 from tests.faults.processes import assert_memory_is_capped
 from tests.faults.senders import (
     connect,
@@ -21,7 +21,8 @@ from tests.faults.senders import (
     request,
     statuses_until_closed,
 )
-from tests.support.servers import OPERATOR_TOKEN, eventually, row
+from tests.faults.soak import rounds
+from tests.support.servers import OPERATOR_TOKEN, assert_no_exception, eventually, row
 from truetally_core.bodies import MAX_BODY_BYTES
 from truetally_server.web.protocol import MAX_CONNECTIONS, MAX_PIPELINED_REQUESTS
 
@@ -48,8 +49,9 @@ def test_slow_and_endless_requests_are_refused(under_load):
         (b"CONNECT test:80 HTTP/1.1\r\n\r\n", [400]),
         (b"\x16\x03\x01 not HTTP", [400]),
     ]
-    for _ in range(ROUNDS):
+    for _ in rounds():
         opened = [(connect(server, first), expected) for first, expected in cases * 10]
+        load.goes_on()
         # Progress by the byte earns no more time.
         with connect(server, post + b"Cookie: ") as dripping:
 
@@ -61,6 +63,7 @@ def test_slow_and_endless_requests_are_refused(under_load):
             eventually(is_cut_off)
         for connection, expected in opened:
             assert statuses_until_closed(connection) == expected
+    assert_memory_is_capped(server)
     load.prove()
 
 
@@ -69,19 +72,18 @@ def test_hoarded_connections_and_uploads_shut_nobody_out(under_load):
     load = under_load(request_timeout_seconds=300)
     (server,) = load.servers
     hoarder, newcomer = server.new_team(), server.new_team()
-    with ExitStack() as stack:
-        oldest = connect(server)
-        for _ in range(MAX_CONNECTIONS + 50):
-            stack.enter_context(connect(server, b"GET / HTTP/1.1\r\nCookie: " + b"x" * 8000))
-        assert statuses_until_closed(oldest) == []
-        for key in ["wrong", hoarder.key] * 8:
-            stack.enter_context(connect(server, head(key, MAX_BODY_BYTES) + b" " * 4 * 2**20))
-        assert newcomer.post(full_batch()).json()["accepted"] == 10_000
-        ids = [f"r{number}" for number in range(10)]
-        body = json.dumps({"request_ids": ids, "reason": "test"}).ljust(2**20)
-        path = f"{newcomer.path}/voids"
-        assert flood(server, [OPERATOR_TOKEN], body, 1, 1, path) == {200: 1}
-        load.goes_on()
+    void = json.dumps({"request_ids": ["unknown"], "reason": "test"}).ljust(2**20)
+    for _ in rounds():
+        with ExitStack() as stack:
+            oldest = connect(server)
+            for _ in range(MAX_CONNECTIONS + 50):
+                stack.enter_context(connect(server, b"GET / HTTP/1.1\r\nCookie: " + b"x" * 8000))
+            assert statuses_until_closed(oldest) == []
+            for key in ["wrong", hoarder.key] * 8:
+                stack.enter_context(connect(server, head(key, MAX_BODY_BYTES) + b" " * 4 * 2**20))
+            assert newcomer.post(full_batch()).json()["accepted"] == 10_000
+            assert flood(server, [OPERATOR_TOKEN], void, 1, 1, f"{newcomer.path}/voids") == {200: 1}
+            load.goes_on()
     assert_memory_is_capped(server)
     # A sender whose idle connection was dropped to make room finds it closed.
     load.prove(allowed={NO_ANSWER})
@@ -90,7 +92,7 @@ def test_hoarded_connections_and_uploads_shut_nobody_out(under_load):
 def test_costly_bodies_and_wrong_keys_are_refused_within_the_memory_cap(under_load):
     load = under_load()
     (server,) = load.servers
-    keys = [server.new_team().key]
+    flooder = server.new_team()
     # One such character makes Python take four bytes for each of the others.
     wide_text = ('["\N{GRINNING FACE}' + "x" * (MAX_BODY_BYTES - 10) + '"]').encode()
     cases = {
@@ -109,17 +111,29 @@ def test_costly_bodies_and_wrong_keys_are_refused_within_the_memory_cap(under_lo
         "members": (full_batch(lambda n: row(member=f"dev-{n}")), 200),
         "models": (full_batch(lambda n: row(model=f"model-{n}")), 200),
     }
-    for name, (body, expected) in cases.items():
-        at_once = 4 if expected == 200 else 16
-        statuses = flood(server, keys, body, at_once * ROUNDS, at_once)
+
+    def flood_ingest(name, body, expected):
+        at_once = 4 if expected == 200 else 32
+        # A new key each time stays under the rate limit.
+        statuses = flood(server, [flooder.new_key("ingest")], body, at_once, at_once)
         assert statuses.keys() - {503} == {expected}, name
-        assert_memory_is_capped(server)
-    voids = f"{load.team.path}/voids"
-    for body, expected in [(b"[" * 2**20, 400), (b"[" + b"{}," * 690_000 + b"{}]", 422)]:
-        assert flood(server, [OPERATOR_TOKEN], body, 8, 8, voids).keys() - {503} == {expected}
-    wrong_keys = [secrets.token_hex(16) for _ in range(500 * ROUNDS)]
-    assert flood(server, wrong_keys, b"{}", len(wrong_keys), 50).keys() == {401}
-    assert flood(server, wrong_keys, padded_batch(), 50 * ROUNDS, 50).keys() == {401}
+
+    def flood_api():
+        voids = f"{load.team.path}/voids"
+        for body, expected in [(b"[" * 2**20, 400), (b"[" + b"{}," * 690_000 + b"{}]", 422)]:
+            assert flood(server, [OPERATOR_TOKEN], body, 8, 8, voids).keys() - {503} == {expected}
+
+    def flood_wrong_keys():
+        keys = [secrets.token_hex(16) for _ in range(500)]
+        assert flood(server, keys, b"{}", len(keys), 50).keys() == {401}
+        assert flood(server, keys, padded_batch(), 50, 50).keys() == {401}
+
+    for _ in rounds():
+        for name, case in cases.items():
+            load.goes_on_during(flood_ingest, name, *case)
+            assert_memory_is_capped(server)
+        load.goes_on_during(flood_api)
+        load.goes_on_during(flood_wrong_keys)
     assert_memory_is_capped(server)
     load.prove()
 
@@ -136,30 +150,31 @@ def test_every_complete_request_is_stored_however_its_sender_behaves(under_load)
         return b"".join(request(key, batch, extra) for batch in batches), ids
 
     def expect_stored(ids):
-        eventually(lambda: set(ids) <= set(load.stored_ids()))
+        eventually(lambda: load.are_stored(ids))
         load.acknowledged.update(ids)
 
     upgrade = "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAEA\r\n"
-    for count, rows, extra in [(1, 1, ""), (20, 1, ""), (1, 5000, ""), (3, 100, upgrade)] * ROUNDS:
-        data, ids = requests(count, rows, extra)
-        half_closed = connect(server, data)
-        half_closed.shutdown(socket.SHUT_WR)
-        assert statuses_until_closed(half_closed) == [200] * count
+    for _ in rounds():
+        for count, rows, extra in [(1, 1, ""), (20, 1, ""), (1, 5000, ""), (3, 100, upgrade)]:
+            data, ids = requests(count, rows, extra)
+            half_closed = connect(server, data)
+            half_closed.shutdown(socket.SHUT_WR)
+            assert statuses_until_closed(half_closed) == [200] * count
+            expect_stored(ids)
+
+            data, ids = requests(count, rows, extra)
+            connect(server, data + head(load.team.key, 100) + b"{").close()
+            expect_stored(ids)
+
+        data, ids = requests(5)
+        with connect(server, data) as reset:
+            reset.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         expect_stored(ids)
 
-        data, ids = requests(count, rows, extra)
-        connect(server, data + head(load.team.key, 100) + b"{").close()
-        expect_stored(ids)
-
-    data, ids = requests(5)
-    with connect(server, data) as reset:
-        reset.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    expect_stored(ids)
-
-    data, ids = requests(2 * MAX_PIPELINED_REQUESTS)
-    statuses = statuses_until_closed(connect(server, data))
-    assert set(statuses) == {200}
-    assert MAX_PIPELINED_REQUESTS <= len(statuses) < len(ids)
-    expect_stored(ids[: len(statuses)])
+        data, ids = requests(2 * MAX_PIPELINED_REQUESTS)
+        statuses = statuses_until_closed(connect(server, data))
+        assert set(statuses) == {200}
+        assert MAX_PIPELINED_REQUESTS <= len(statuses) < len(ids)
+        expect_stored(ids[: len(statuses)])
     load.prove()
-    assert "Traceback" not in server.log
+    assert_no_exception(server.log)
