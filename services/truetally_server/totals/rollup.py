@@ -7,6 +7,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from truetally_server.db.pool import LONG_TIMEOUT_SECONDS, Connection, Lock
+from truetally_server.errors import Unavailable
 from truetally_server.service import Service
 from truetally_server.totals.sql import COLUMNS, SUM_ROWS, SUM_TALLIES, add_excluded
 
@@ -61,7 +62,7 @@ def add_to_daily_totals(cells: str) -> str:
 
 
 _DUE = "SELECT team_id FROM team_state WHERE rolled_commit < last_commit ORDER BY team_id"
-_LAST_COMMITS = "SELECT team_id, last_commit FROM team_state WHERE team_id = ANY($1)"
+_MARKS = "SELECT team_id, rolled_commit, last_commit FROM team_state WHERE team_id = ANY($1)"
 _FOLD = f"""
 WITH cells AS MATERIALIZED (
     SELECT r.team_id, day, {DIMENSION_COLUMNS}, max(commit_number) AS last_commit,
@@ -78,24 +79,30 @@ WITH cells AS MATERIALIZED (
 )
 SELECT team_id, max(last_commit) FROM cells GROUP BY team_id
 """
-_MOVE_MARKS = """
+_MOVED = "s.rolled_commit + excluded.rolled_commit"
+_MOVE_MARKS_BY = f"""
 INSERT INTO team_state AS s (team_id, rolled_commit)
 SELECT * FROM unnest($1::int[], $2::bigint[]) ORDER BY 1
 ON CONFLICT (team_id) DO UPDATE SET
-    rolled_commit = excluded.rolled_commit,
-    unrolled_from = CASE WHEN s.last_commit > excluded.rolled_commit THEN s.unrolled_from END,
-    unrolled_to = CASE WHEN s.last_commit > excluded.rolled_commit THEN s.unrolled_to END
+    rolled_commit = {_MOVED},
+    unrolled_from = CASE WHEN s.last_commit > {_MOVED} THEN s.unrolled_from END,
+    unrolled_to = CASE WHEN s.last_commit > {_MOVED} THEN s.unrolled_to END
+RETURNING team_id, rolled_commit
 """
 
 
 async def roll_up_teams(connection: Connection, team_ids: Collection[int], now: datetime) -> None:
     """The transaction must hold `Lock.ROLLUP`, taken before any team's lock."""
     await connection.execute("SET LOCAL work_mem = '64MB'; SET LOCAL jit = off")
+    before = await connection.fetch(_MARKS, list(team_ids))
     # The fold sees every commit made before it, even one with no rows, and perhaps some later ones.
-    marks = dict(map(tuple, await connection.fetch(_LAST_COMMITS, list(team_ids))))
+    marks = {team_id: last_commit for team_id, _, last_commit in before}
     for team_id, folded_commit in await connection.fetch(_FOLD, list(team_ids), now - RECENT):
         marks[team_id] = max(marks[team_id], folded_commit)
-    await connection.execute(_MOVE_MARKS, list(marks), list(marks.values()))
+    steps = [marks[team_id] - rolled_commit for team_id, rolled_commit, _ in before]
+    # On Citus an earlier rollup's commit can reach a node after its lock is gone.
+    if dict(map(tuple, await connection.fetch(_MOVE_MARKS_BY, list(marks), steps))) != marks:
+        raise Unavailable
 
 
 async def roll_up(service: Service) -> None:
