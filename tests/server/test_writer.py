@@ -144,6 +144,18 @@ def test_a_teams_largest_batches_do_not_starve_its_single_rows(database_url):
         assert commits["single"] < commits["third"]
 
 
+def test_problems_keep_their_index_in_a_batch_booked_in_parts(database_url):
+    with in_process(database_url) as app:
+        team = app.new_team()
+        rows = [row(member=f"dev-{n // 700}") for n in range(2500)]
+        rows[5], rows[1000] = row(ts=1), row(colour="red")
+        rows[2400] = rows[2399] | {"op": "other"}
+        report = app.ingest(team, *rows)
+        assert report.accepted == 2497
+        found = [(problem.index, problem.code) for problem in report.problems]
+        assert found == [(5, "too_old"), (1000, "unknown_field"), (2400, "conflict")]
+
+
 def test_acknowledged_rows_survive_kill_9(start_server):
     server = start_server()
     team = server.new_team()

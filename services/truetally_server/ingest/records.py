@@ -25,6 +25,12 @@ class Batch(msgspec.Struct, gc=False):
     rejections: dict[int, Rejection]
     watches: set[Watch]
 
+    def extend(self, later: "Batch") -> None:
+        first_index = len(self.records) + len(self.rejections)
+        self.records += later.records
+        self.rejections |= {first_index + n: why for n, why in later.rejections.items()}
+        self.watches |= later.watches
+
 
 class UnknownMembers(Exception):
     """These need ids before the rows can be booked."""
