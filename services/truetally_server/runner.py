@@ -10,7 +10,7 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from http.client import HTTPConnection, HTTPException
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -115,9 +115,14 @@ def _create_app(settings: Settings) -> ASGIApp:
 
 
 def _create_protocol(timeout_seconds: float, **options: Any) -> asyncio.Protocol:
+    return _protocol_class()(timeout_seconds=timeout_seconds, **options)
+
+
+@cache
+def _protocol_class() -> Callable[..., asyncio.Protocol]:
     from truetally_server.web.protocol import GuardedProtocol
 
-    return GuardedProtocol(timeout_seconds=timeout_seconds, **options)
+    return GuardedProtocol
 
 
 def _stop_with_supervisor() -> None:

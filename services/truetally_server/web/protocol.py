@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import time
+from functools import cache
 from typing import Any
 
 import httptools
@@ -38,6 +39,12 @@ _HEAD_TOO_LARGE = Problem(
 _CROWDED = Unavailable("overloaded", "Too many requests are under way. Try again.")
 
 
+@cache
+def _most_connections() -> int:
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return min(MAX_CONNECTIONS, max(files - _SPARE_FILES, files // 2))
+
+
 class _Nowhere(asyncio.Transport):
     """Takes the answer for a sender that has left."""
 
@@ -68,8 +75,7 @@ class GuardedProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._sweep = self.loop.call_later(_SWEEP_SECONDS, self._check_progress)
-        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        if len(self.connections) > min(MAX_CONNECTIONS, max(files - _SPARE_FILES, files // 2)):
+        if len(self.connections) > _most_connections():
             self._make_room()
 
     def data_received(self, data: bytes) -> None:
@@ -133,11 +139,15 @@ class GuardedProtocol(HttpToolsProtocol):
     def _answer_at_once(self, status: int, json: bytes) -> bool:
         """One write for the whole answer, where ASGI takes two. False if ASGI must send it."""
         cycle = self._running
-        if cycle is None or not cycle.keep_alive or self.flow.write_paused:
+        if cycle is None or self.flow.write_paused:
             return False
         head = b"".join([b"%s: %s\r\n" % header for header in cycle.default_headers])
+        if not cycle.keep_alive:
+            head += b"connection: close\r\n"
         self.transport.write(_JSON_ANSWER % (STATUS_LINE[status], head, len(json), json))
         cycle.response_started = cycle.response_complete = True
+        if not cycle.keep_alive:
+            self.transport.close()
         self.on_response_complete()
         return True
 
