@@ -87,7 +87,8 @@ def test_a_bound_key_gets_only_its_members_rows(team):
     assert [line["request_id"] for line in exported(team, key=key)] == ["own"]
     assert team.call("GET", "/export", key=key, member="dev-2").status_code == 403
     assert team.call("GET", "/rows/own", key=key).status_code == 200
-    assert team.call("GET", "/rows/other", key=key).json() == team.call("GET", "/rows/x").json()
+    hidden, missing = (team.call("GET", f"/rows/{name}", key=key) for name in ("other", "absent"))
+    assert hidden.text == missing.text.replace("absent", "other")
     assert exported(team, key=team.new_key("read", member="dev-3")) == []
     assert team.call("GET", "/export", key=team.new_key("ingest")).status_code == 403
 

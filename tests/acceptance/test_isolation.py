@@ -1,5 +1,7 @@
 """Every route of the API, walked with every kind of credential, the other team's included."""
 
+import re
+
 import pytest
 
 from tests.support.receiver import Receiver
@@ -171,6 +173,16 @@ def test_each_credential_may_do_exactly_its_part(walk):
             else:
                 assert response.status_code == (401 if role == "nobody" else 403), (route, role)
                 assert invalid.json() == response.json(), (route, role)
+
+
+def test_a_permitted_key_hears_what_is_wrong_with_any_path(server, team):
+    """This also shows that each route asks for permission before it does anything else."""
+    ingest = team.new_key("ingest")
+    for route in (route for route in WHO_MAY if "{" in route):
+        method, template = route.split()
+        key, name = (ingest, team.name) if WHO_MAY[route] == INGEST else (OPERATOR_TOKEN, "%00")
+        path = re.sub(r"{\w+}", "%00", template.replace("{team}", name))
+        assert server.call(method, path, key=key).status_code == 422, route
 
 
 def test_a_key_is_checked_before_a_body_that_is_not_json(server, team):

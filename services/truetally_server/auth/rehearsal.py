@@ -28,9 +28,8 @@ async def require_permission(request: Request) -> None:
     route = request.scope["endpoint"]
     arguments = {name: request.path_params.get(name) for name in signature(route).parameters}
     if "caller" in arguments:
+        credential = (await authenticate(request)).credential
         # With no service, a route that failed to ask first could still change nothing.
-        arguments["caller"] = _StandIn(
-            cast(Service, None), (await authenticate(request)).credential
-        )
+        arguments["caller"] = _StandIn(cast(Service, None), credential)
         with suppress(_Permitted):
             await route(**arguments)

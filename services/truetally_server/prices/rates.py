@@ -81,9 +81,10 @@ class ShownPrice(ShownRates):
 
 def shown(price: Price) -> dict[str, object]:
     """The fields of a `ShownPrice`."""
-    tiers = [{"above": above, **_named(rates)} for above, rates in price.tiers]
-    return {**_named(price.base), "tiers": tiers}
+    tiers = [{"above": above, **named_rates(rates.text)} for above, rates in price.tiers]
+    return {**named_rates(price.base.text), "tiers": tiers}
 
 
-def _named(rates: Rates) -> dict[str, str]:
-    return dict(zip(RATE_NAMES, rates.text.split("/"), strict=True))
+def named_rates(text: str) -> dict[str, str]:
+    """From `Rates.text`."""
+    return dict(zip(RATE_NAMES, text.split("/"), strict=True))

@@ -1,16 +1,11 @@
 """Put into words how a stored row was booked. The figures are the stored ones."""
 
 from truetally_core.accounting import IMPLAUSIBLE_TOKENS, NOISE_PERCENT, NOISE_TOKENS
-from truetally_core.money import RATE_NAMES
 from truetally_core.receipts.lines import Line
 
 
 def explain(line: Line) -> list[str]:
     return [*_state(line), *_saving(line), *_overhead(line), *_money(line)]
-
-
-def rates_of(line: Line) -> dict[str, str] | None:
-    return dict(zip(RATE_NAMES, line.rates.split("/"), strict=True)) if line.rates else None
 
 
 def _sent(line: Line) -> int:

@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field
 from truetally_core.receipts.lines import LINE_FIELDS, MAX_EXACT, Line
 from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.errors import not_found
+from truetally_server.prices.rates import named_rates
 from truetally_server.quota.standing import PeriodTimes, period_times
-from truetally_server.rows.explanation import explain, rates_of
+from truetally_server.rows.explanation import explain
 from truetally_server.rows.members import MemberNames
 from truetally_server.rows.store import LINE_COLUMNS
 from truetally_server.statements.closing import closed_before
@@ -48,8 +49,8 @@ async def read_row(
     caller: Authenticated, team: TeamName, request_id: Annotated[Identifier, Path(examples=["r1"])]
 ) -> BookedRow:
     """How one row was booked, and why. A key bound to a member finds only that member's rows."""
-    database = caller.service.database
     found = await caller.team(team, Need.READ_OWN)
+    database = caller.service.database
     async with database.connection() as connection:
         record = await connection.fetchrow(_ROW, found.id, MAX_EXACT, request_id)
         if record is None:
@@ -77,7 +78,7 @@ async def read_row(
     return BookedRow(
         row=msgspec.structs.asdict(line),
         period=period_times(found.calendar, period),
-        rates=rates_of(line),
+        rates=named_rates(line.rates) if line.rates else None,
         void=Void(**void) if void else None,
         explanation=words,
     )
