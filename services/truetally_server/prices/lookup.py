@@ -11,9 +11,9 @@ from truetally_server.auth.caller import Authenticated, Caller, Need
 from truetally_server.errors import Problem
 from truetally_server.prices.overrides import override_in_force
 from truetally_server.prices.rates import ModelInPath, ShownPrice, shown
-from truetally_server.quota.routes import Moment
 from truetally_server.teams.team import Team
 from truetally_server.web.fields import TeamName
+from truetally_server.web.moments import Moment
 
 router = APIRouter()
 

@@ -1,18 +1,16 @@
-import re
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import AfterValidator, BeforeValidator
 
 from truetally_core.periods import Period
-from truetally_core.rows import unix_seconds
 from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.quota.fleet import FLEET, current_periods
 from truetally_server.quota.standing import Quota, is_blocked, quota_of
 from truetally_server.teams.team import WHOLE_TEAM, Team
 from truetally_server.totals.sql import COLUMNS, tally_of
-from truetally_server.web.fields import FIRST_DAY, LAST_DAY, MemberName, TeamName
+from truetally_server.web.fields import MemberName, TeamName
+from truetally_server.web.moments import Moment
 from truetally_server.web.paging import DEFAULT_LIMIT, Limit, NumberCursor, Page, page_of
 
 router = APIRouter(tags=["quota"])
@@ -38,29 +36,9 @@ ORDER BY page.place
 """
 
 
-def _read_moment(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    try:
-        if re.fullmatch(r"[0-9]{9,14}", value):
-            return datetime.fromtimestamp(unix_seconds(float(value)), UTC)
-        if re.fullmatch(r"\d{4}-\d\d-\d\d", value):
-            return date.fromisoformat(value)
-        # An unescaped "+" in a query string arrives as a space.
-        return datetime.fromisoformat(re.sub(r"(:[\d.]+) (?=\d\d:\d\d$)", r"\1+", value).upper())
-    except ValueError:
-        raise ValueError("must be a date (2027-01-02) or a time (2027-01-02T09:00:00Z)") from None
-
-
-def _check_moment(moment: datetime | date) -> datetime | date:
-    if isinstance(moment, datetime) and moment.tzinfo is None:
-        raise ValueError("a time needs an offset, such as Z; or give a date")
-    if not FIRST_DAY.year <= moment.year < LAST_DAY.year:
-        raise ValueError(f"must be between the years {FIRST_DAY.year} and {LAST_DAY.year}")
-    return moment
-
-
-Moment = Annotated[datetime | date, BeforeValidator(_read_moment), AfterValidator(_check_moment)]
+Search = Annotated[
+    str, Query(max_length=64, pattern=r"^[^\x00]*$", description="Part of a team's name.")
+]
 
 
 @router.get("/v1/teams/{team}/quota")
@@ -101,9 +79,7 @@ async def read_quota(
 @router.get("/v1/quotas")
 async def list_quotas(
     caller: Authenticated,
-    search: Annotated[
-        str, Query(max_length=64, pattern=r"^[^\x00]*$", description="Part of a team's name.")
-    ] = "",
+    search: Search = "",
     cursor: NumberCursor = 0,
     limit: Limit = DEFAULT_LIMIT,
 ) -> Page[Quota]:

@@ -11,6 +11,8 @@ from truetally_server.web.paging import DEFAULT_LIMIT, Limit, NumberCursor, Page
 
 router = APIRouter(prefix="/v1/teams/{team}/statements", tags=["statements"])
 
+Number = Annotated[int, Path(ge=1, lt=2**62)]
+
 _LIST = """
 SELECT document FROM statements
 WHERE team_id = $1 AND number < $2::bigint
@@ -51,9 +53,7 @@ async def list_statements(
 
 
 @router.get("/{number}")
-async def read_statement(
-    caller: Authenticated, team: TeamName, number: Annotated[int, Path(ge=1, lt=2**62)]
-) -> Statement:
+async def read_statement(caller: Authenticated, team: TeamName, number: Number) -> Statement:
     """One statement, as `truetally verify` takes it."""
     found = await caller.team(team, Need.READ_TEAM)
     text = await caller.service.database.fetchval(_ONE, found.id, number)

@@ -114,9 +114,8 @@ async def _hold_plan(connection: Connection, plan: str | None) -> None:
     """A change to the plan waits for this transaction, and so finds the team on it."""
     query = "SELECT true FROM plans WHERE name = $1 FOR SHARE"
     if plan is not None and not await connection.fetchval(query, plan):
-        raise Problem(
-            422, "unknown_plan", f"plan: there is no such plan as {plan!r}; create it first"
-        )
+        detail = f"plan: there is no such plan as {plan!r}; create it first"
+        raise Problem(422, "unknown_plan", detail)
 
 
 async def _change(connection: Connection, team: Team, change: TeamChange, seconds: float) -> None:

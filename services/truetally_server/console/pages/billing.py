@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated
 
-from fastapi import Path, Query
+from fastapi import Query
 from starlette.responses import Response
 
 from truetally_core.periods import ONE_DAY, Period
@@ -15,7 +15,7 @@ from truetally_server.errors import invalid
 from truetally_server.receipts.routes import ReceiptRequest, create_receipt, signing_keys
 from truetally_server.receipts.shapes import Receipt
 from truetally_server.rows.export import Format, export_rows
-from truetally_server.statements.routes import list_statements, read_statement
+from truetally_server.statements.routes import Number, list_statements, read_statement
 from truetally_server.web.fields import Day, RequestBody, TeamName
 from truetally_server.web.paging import NumberCursor
 
@@ -23,7 +23,6 @@ router = page_router("/teams/{team}")
 
 # Each holds the totals of every member, so it takes a while to read.
 PAGE_STATEMENTS = 6
-Number = Annotated[int, Path(ge=1, lt=2**62)]
 
 
 class _Days(RequestBody):

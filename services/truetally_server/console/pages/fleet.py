@@ -1,8 +1,5 @@
 """Every team at a glance."""
 
-from typing import Annotated
-
-from fastapi import Query
 from starlette.responses import Response
 
 from truetally_server.console.visits import (
@@ -12,12 +9,10 @@ from truetally_server.console.visits import (
     previous_cursor,
     redirect,
 )
-from truetally_server.quota.routes import list_quotas
+from truetally_server.quota.routes import Search, list_quotas
 from truetally_server.web.paging import NumberCursor
 
 router = page_router()
-
-Search = Annotated[str, Query(max_length=64, pattern=r"^[^\x00]*$")]
 
 
 @router.get("/")
