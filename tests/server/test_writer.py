@@ -11,6 +11,7 @@ import pytest
 from tests.server.in_process import in_process
 from tests.support.servers import eventually, row, sql
 from truetally_core.bodies import MAX_ROWS
+from truetally_server.erasure.members import anonymize
 from truetally_server.ingest import store
 
 
@@ -154,6 +155,18 @@ def test_problems_keep_their_index_in_a_batch_booked_in_parts(database_url):
         assert report.accepted == 2497
         found = [(problem.index, problem.code) for problem in report.problems]
         assert found == [(5, "too_old"), (1000, "unknown_field"), (2400, "conflict")]
+
+
+def test_a_stale_member_id_does_not_turn_a_duplicate_into_a_conflict(database_url):
+    with in_process(database_url) as stale, in_process(database_url) as fresh:
+        team = stale.new_team()
+        # After a repeat, this worker looks for stored rows before it writes.
+        stale.ingest(team, *[row(member="dev-1")] * 2)
+        fresh.run(anonymize(fresh.operator, team, "dev-1"))
+        again = row(member="dev-1")
+        assert fresh.ingest(team, again).accepted == 1
+        assert stale.ingest(team, again).duplicate == 1
+        assert stale.ingest(team, again | {"member": "dev-2"}).conflict == 1
 
 
 def test_acknowledged_rows_survive_kill_9(start_server):

@@ -14,6 +14,8 @@ WARY_FLUSHES = 8
 # For each record whose id was taken, by position: the field that differs, or None for a duplicate.
 Repeats = dict[int, str | None]
 
+_VERSION = "SELECT version FROM team_state WHERE team_id = $1"
+
 
 class StaleTeam(Exception):
     """The team changed after the rows were booked. Nothing was stored; book them again."""
@@ -44,7 +46,12 @@ class Flusher:
             except asyncpg.UniqueViolationError:
                 # The unique key is the only judge of repeats; looking first just spares this retry.
                 self._wary_flushes = WARY_FLUSHES
-        stale = {record[0] for record in new} - written if len(written) < len(versions) else ()
+        stale = {record[0] for record in new} - written if len(written) < len(versions) else set()
+        # A member's id can change with the version, which only a write has checked.
+        doubted = {batches[n].team.id for n, found in repeats.items() if "member" in found.values()}
+        for team_id in doubted - written:
+            if await connection.fetchval(_VERSION, team_id) != versions[team_id]:
+                stale.add(team_id)
         return [
             StaleTeam() if batch.team.id in stale else repeats.get(number, {})
             for number, batch in enumerate(batches)
