@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -98,17 +98,33 @@ def _listed_model(model: str) -> "ModelInfo | None":
     from genai_prices.data import providers
     from genai_prices.data_snapshot import DataSnapshot
 
-    # A snapshot remembers every miss for ever, and model ids come from senders.
-    snapshot = DataSnapshot(providers, from_auto_update=False)
     for provider, name in _readings(model.removesuffix("[1m]"), {each.id for each in providers}):
+        # Searching the list is slow, and a sender can name a new model in every row.
+        if _words(name) not in _listed_words():
+            continue
+        # A snapshot remembers every miss for ever, and model ids come from senders.
+        snapshot = DataSnapshot(providers, from_auto_update=False)
         try:
             listed = snapshot.find_provider_model(name, None, provider, None)[1]
         except LookupError:
             continue
         # The list matches by prefix, which would give "claude-opus-4-10" the price of 4.1.
-        if _words(name) in map(_words, (listed.id, *_spellings(listed.match))):
+        if _words(name) in _words_for(listed):
             return listed
     return None
+
+
+@cache
+def _listed_words() -> frozenset[tuple[str, ...]]:
+    from genai_prices.data import providers
+
+    return frozenset(
+        words for each in providers for listed in each.models for words in _words_for(listed)
+    )
+
+
+def _words_for(listed: "ModelInfo") -> Iterable[tuple[str, ...]]:
+    return map(_words, (listed.id, *_spellings(listed.match)))
 
 
 def _readings(model: str, provider_ids: Collection[str]) -> Iterable[tuple[str | None, str]]:
@@ -138,10 +154,10 @@ def _spellings(match: "MatchLogic") -> Iterable[str]:
                 yield from _spellings(part)
 
 
-def _words(model: str) -> list[str]:
+def _words(model: str) -> tuple[str, ...]:
     """What tells one model from another, in any order and with any punctuation."""
     name = _BEDROCK_PREFIX.sub("", model.lower().rpartition("/")[2])
-    return sorted(re.findall(r"[^\W_]+", _RELEASE_MARK.sub("", name)))
+    return tuple(sorted(re.findall(r"[^\W_]+", _RELEASE_MARK.sub("", name))))
 
 
 _Steps = tuple[tuple[int, Decimal], ...]

@@ -169,3 +169,9 @@ def test_rounding_and_decimal_strings(numerator, denominator):
 def test_claudes_one_hour_writes_cost_double_where_the_list_is_silent():
     price = listed_price("bedrock/us.anthropic.claude-opus-4-1-20250805-v1:0", SLOT)
     assert price.base.text == "15/1.5/18.75/30/75"
+
+
+def test_an_id_unlike_any_listed_one_is_not_searched_for(monkeypatch):
+    monkeypatch.delattr("genai_prices.data_snapshot.DataSnapshot.find_provider_model")
+    for model in ("gpt-made-up", "openrouter/lab/made-up"):
+        assert listed_price(model, 0) is None
