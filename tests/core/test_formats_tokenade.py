@@ -6,6 +6,7 @@ import pytest
 from truetally_core.accounting import book
 from truetally_core.formats import tokenade
 from truetally_core.formats.lines import LineParser
+from truetally_core.rows import content, parse_row
 
 LINE = {"ts": 1797800060, "sess": "ab12cd34", "op": "pytest", "before": 30000, "after": 900}
 UNKNOWN_NAMES = [
@@ -77,6 +78,15 @@ def test_a_copy_of_the_gain_file_is_still_measured(name):
 def test_overhead_is_a_cost(change):
     booking = book(row(**change))
     assert (booking.state, booking.saving, booking.overhead) == ("measured", 0, 30000)
+
+
+def test_rows_with_the_same_labels_share_nothing_else_and_are_valid():
+    rich = {"est": True, "deliverable": 5, "model": "a"}
+    first, second, cost = parse(rich, {"sess": None, "after": 1}, {"class": "overhead"}).rows
+    assert (first.estimated, first.deliverable_tokens, first.tokens_after) == (True, 5, 900)
+    assert (second.estimated, second.deliverable_tokens, second.conv_id) == (False, None, None)
+    for each in (first, second, cost):
+        assert content(parse_row(msgspec.to_builtins(each))) == content(each)
 
 
 def test_a_row_takes_the_model_last_seen_in_its_session():

@@ -28,7 +28,12 @@ def kept_identifier(value: object) -> str | None:
 
 
 def kept_label(value: object) -> str | None:
-    return value if is_label(value) else None
+    return _label(value) if isinstance(value, str) and len(value) <= MAX_IDENTIFIER_LENGTH else None
+
+
+@lru_cache(maxsize=1024)
+def _label(text: str) -> str | None:
+    return text if is_label(text) else None
 
 
 @lru_cache(maxsize=1024)

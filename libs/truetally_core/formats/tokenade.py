@@ -14,7 +14,15 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from truetally_core.formats.entries import Entry, Skip, kept_identifier, kept_label
-from truetally_core.rows import MAX_COUNT, Channel, Count, Rejection, Row, unix_seconds
+from truetally_core.rows import (
+    FIRST_MILLISECONDS,
+    MAX_COUNT,
+    Channel,
+    Count,
+    Rejection,
+    Row,
+    unix_seconds,
+)
 
 MAX_SESSIONS = 50_000
 NO_TIME = Skip("no_time", "Tokenade's oldest rows have no time, so they belong to no period")
@@ -105,8 +113,10 @@ def is_tokenade(entry: Mapping[str, Any]) -> bool:
 
 def request_id_of(ts: float, op: str, before: int, after: int, sess: str) -> str:
     """Never change this: every row imported so far would be billed again."""
-    seconds = unix_seconds(ts)
-    text = f"{seconds if seconds % 1 else int(seconds)}:{before}:{after}:{len(op)}:{op}{sess}"
+    if type(ts) is not int or ts >= FIRST_MILLISECONDS:
+        ts = unix_seconds(ts)
+        ts = ts if ts % 1 else int(ts)
+    text = f"{ts}:{before}:{after}:{len(op)}:{op}{sess}"
     return f"tokenade-{sha256(text.encode('utf-8', 'surrogatepass')).hexdigest()[:32]}"
 
 
@@ -128,24 +138,21 @@ def channel_of(source: str, op: str) -> Channel | None:
     return "shell" if source == "cli" or source.startswith("hook") else None
 
 
-class _Labels(msgspec.Struct, gc=False):
-    agent: str | None
-    source: str | None
-    op: str | None
-    channel: Channel | None
-    estimated: bool
-    overhead: bool
-
-
 @lru_cache(maxsize=1024)
-def _labels(agent: str, source: str, op: str, kind: str) -> _Labels:
-    return _Labels(
-        kept_label(agent),
-        kept_label(source),
-        kept_label(op),
-        channel_of(source, op),
-        kind.lower() in _ESTIMATED_CLASSES or op.lower().partition(":")[0] in _ESTIMATED_OPS,
-        kind.lower() == "overhead" or op.lower() in _OVERHEAD_OPS,
+def _blank_row(row_type: type[Row], agent: str, source: str, op: str, kind: str) -> Row:
+    """All that follows from a line's labels. Copying it is far quicker than checking a new row."""
+    estimated = kind.lower() in _ESTIMATED_CLASSES or op.lower().partition(":")[0] in _ESTIMATED_OPS
+    is_overhead = kind.lower() == "overhead" or op.lower() in _OVERHEAD_OPS
+    return row_type(
+        "blank",
+        agent=kept_label(agent),
+        source=kept_label(source),
+        op=kept_label(op),
+        estimated=estimated,
+        tokens_before=0,
+        tokens_after=0,
+        channel=channel_of(source, op),
+        overhead_tokens=0 if is_overhead else None,
     )
 
 
@@ -205,24 +212,18 @@ class TokenadeFile:
         if not line.ts:
             return NO_TIME
         op = line.op or line.filter
-        labels = _labels(line.agent, line.source, op, line.kind)
-        row = row_type(
-            request_id_of(line.ts, op, line.before, line.after, line.sess),
-            line.ts,
-            model=model,
-            agent=labels.agent,
-            source=labels.source,
-            op=labels.op,
-            conv_id=session,
-            estimated=self._estimated or line.estimated or line.est or labels.estimated,
-            tokens_before=line.before,
-            tokens_after=line.after,
-            deliverable_tokens=line.deliverable,
-            channel=labels.channel,
-        )
-        if labels.overhead:
+        blank = _blank_row(row_type, line.agent, line.source, op, line.kind)
+        row: Row = blank.__copy__()  # type: ignore[attr-defined]
+        row.request_id = request_id_of(line.ts, op, line.before, line.after, line.sess)
+        row.ts, row.model, row.conv_id = line.ts, model, session
+        row.deliverable_tokens = line.deliverable
+        if self._estimated or line.estimated or line.est:
+            row.estimated = True
+        if row.overhead_tokens is None:
+            row.tokens_before, row.tokens_after = line.before, line.after
+        else:
             # Tokenade writes a cost as if it were a saving.
-            row.overhead_tokens, row.tokens_before, row.tokens_after = line.before, 0, 0
+            row.overhead_tokens = line.before
         return row
 
     def _remember(self, session: str, model: str | None) -> None:
