@@ -11,6 +11,7 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
+from truetally.addresses import may_use_proxy
 from truetally_core.bodies import MAX_ROWS
 
 FIRST_BACKOFF_SECONDS = 0.25
@@ -118,8 +119,7 @@ class Sender:
             base_url=url,
             headers={"Authorization": f"Bearer {key}", "Content-Type": "application/x-ndjson"},
             timeout=timeout_seconds,
-            # A proxy named in the environment cannot reach this machine's own server.
-            trust_env=httpx.URL(url).host not in ("127.0.0.1", "localhost", "::1"),
+            trust_env=may_use_proxy(url),
         )
 
     def identify(self) -> Identity:

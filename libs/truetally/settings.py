@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 from pydantic import Field, ValidationError, field_validator
@@ -25,19 +24,12 @@ class Settings(BaseSettings):
     @field_validator("url")
     @classmethod
     def _one_spelling(cls, url: str | None) -> str | None:
-        """Ledgers are matched to servers by URL, so equal addresses must be equal text."""
         if not (url := (url or "").strip()):
             return None
-        parts = urlsplit(url)
-        plain = url.isprintable() and " " not in url
-        if parts.scheme not in ("http", "https") or not parts.hostname or not plain:
-            raise ValueError("must be an address such as https://meter.example.com")
-        if "@" in parts.netloc or parts.query or parts.fragment:
-            raise ValueError("must have no user name, password, query or fragment")
-        host = parts.netloc.lower()
-        if parts.port == {"http": 80, "https": 443}[parts.scheme]:
-            host = host.rpartition(":")[0]
-        return f"{parts.scheme}://{host}{parts.path.rstrip('/')}"
+        # Only a client with a server pays for loading httpx.
+        from truetally.addresses import server_url
+
+        return server_url(url)
 
     @field_validator("key")
     @classmethod

@@ -10,6 +10,7 @@ from urllib.parse import quote
 import click
 import httpx
 
+from truetally.addresses import may_use_proxy, server_url
 from truetally_cli.display import plain
 from truetally_cli.errors import Exit, Failure
 from truetally_server.local.discovery import find_local_server
@@ -17,7 +18,6 @@ from truetally_server.local.discovery import find_local_server
 DEFAULT_URL = "http://127.0.0.1:8080"
 PAGE_ITEMS = 200
 TIMEOUT_SECONDS = 120
-_LOOPBACK_HOSTS = frozenset({"127.0.0.1", "localhost", "::1"})
 _EXITS = {
     400: Exit.USAGE,
     401: Exit.NOT_ALLOWED,
@@ -35,11 +35,16 @@ class Refusal(Failure):
     """The server answered with an error. `code` is its problem document's, if it sent one."""
 
     def __init__(self, message: str, status: int, code: str | None) -> None:
-        super().__init__(
-            plain(message), Exit.UNAVAILABLE if status >= 500 else _EXITS.get(status, Exit.FAILED)
-        )
+        super().__init__(plain(message), _exit_for(status, code))
         self.status = status
         self.code = code
+
+
+def _exit_for(status: int, code: str | None) -> Exit:
+    # The plan is named in the body, so the status is 422, but it is as missing as any other thing.
+    if code == "unknown_plan":
+        return Exit.NOT_FOUND
+    return Exit.UNAVAILABLE if status >= 500 else _EXITS.get(status, Exit.FAILED)
 
 
 def path(*segments: object) -> str:
@@ -59,8 +64,7 @@ class Api:
             base_url=url,
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx.Timeout(timeout_seconds, connect=min(5, timeout_seconds)),
-            # A proxy named in the environment has no business seeing a local token.
-            trust_env=httpx.URL(url).host not in _LOOPBACK_HOSTS,
+            trust_env=may_use_proxy(url),
         )
 
     def close(self) -> None:
@@ -199,10 +203,6 @@ def _first(*values: str | None) -> str | None:
 
 def _checked_url(url: str) -> str:
     try:
-        parsed = httpx.URL(url)
-    except (httpx.InvalidURL, UnicodeError):
-        parsed = httpx.URL()
-    if parsed.scheme not in ("http", "https") or not parsed.host or parsed.userinfo or parsed.query:
-        message = f"--url or TRUETALLY_URL must look like {DEFAULT_URL}, with no user or query."
-        raise Failure(message, Exit.USAGE)
-    return str(parsed).rstrip("/")
+        return server_url(url)
+    except ValueError as error:
+        raise Failure(f"--url or TRUETALLY_URL {error}.", Exit.USAGE) from None

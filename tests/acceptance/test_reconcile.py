@@ -20,6 +20,7 @@ from tests.support.servers import (
 from tests.support.strategies import row_fields
 from truetally_cli.connection import Api
 from truetally_cli.ledgers import reader
+from truetally_cli.ledgers.files import LedgerFile
 from truetally_cli.reconciling import days
 from truetally_cli.reconciling.comparison import reconcile
 from truetally_cli.reconciling.sources import Source
@@ -79,7 +80,7 @@ def test_a_day_that_grows_after_it_was_confirmed_is_compared_again(team, write, 
     # The first day gets a missing row late. The second gets a stored one, after a missing one.
     late = [row(ts=each["ts"]) for each in rows[:2]]
     team.send(rows[0], *rows[2:], late[1], *(row(ts=rows[1]["ts"]) for _ in range(2)))
-    sources = [Source(write(*rows, *late), "rows", None)]
+    sources = [Source(LedgerFile.at(write(*rows, *late)), None)]
     with closing(Api(team.server.url, team.key)) as api:
         for _ in range(2):
             report = reconcile(api, team.name, sources, False, print)

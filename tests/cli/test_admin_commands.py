@@ -82,6 +82,8 @@ def test_options_left_out_keep_their_values_and_none_clears(run, name):
         ("quota {0} --at 2027-01-01T09:00", 2, "needs an offset"),
         ("quota --check", 2, "Name a team"),
         ("quota missing-{0}", 4, "no such team"),
+        ("plan show missing-{0}", 4, "no such plan"),
+        ("team set {0} --plan missing-{0}", 4, "no such plan"),
         ("price set m --input 1 --output 1 --tier 200k", 2, "not a tier"),
         ("price show {0}", 4, "no price"),
         ("key revoke {0} tt_secret", 2, "key itself"),

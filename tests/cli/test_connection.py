@@ -56,7 +56,9 @@ def test_with_nothing_set_or_running_the_default_url_is_used(monkeypatch):
     [
         ("localhost:8080", "k"),
         ("http://u:secret@h", "k"),
-        ("http://h:x", "k"),
+        ("http://h:secret", "k"),
+        ("http://h:99999", "k"),
+        ("http://h/#secret", "k"),
         (OTHER, "a\nsecret"),
     ],
 )

@@ -73,6 +73,8 @@ def test_record_never_raises_and_writes_only_valid_rows(tally, fields):
     [
         ({"url": "127.0.0.1:9", "key": "k"}, "TRUETALLY_URL.*must be an address"),
         ({"url": "http://127.0.0.1:port", "key": "k"}, "TRUETALLY_URL"),
+        ({"url": "http://me:secret", "key": "k"}, "must be an address"),
+        ({"url": "http://127.0.0.999", "key": "k"}, "must be an address"),
         ({"url": "http://me:secret@127.0.0.1:9", "key": "k"}, "no user name"),
         ({"url": "http://127.0.0.1:9"}, "needs a key"),
         ({"key": "k"}, "needs the url"),

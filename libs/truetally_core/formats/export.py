@@ -73,12 +73,7 @@ def parse_export(entry: Mapping[str, Any]) -> Entry:
 
 
 def parse_csv_cells(columns: Iterable[str], cells: Iterable[str]) -> Entry:
-    """Undoes the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    entry: dict[str, Any] = {
-        name: cell.removeprefix("'")
-        for name, cell in zip(columns, map(str.strip, cells), strict=False)
-        if cell
-    }
+    entry: dict[str, Any] = {name: cell for name, cell in zip(columns, cells, strict=True) if cell}
     for name in _FLAGS:
         if name in entry:
             entry[name] = _BOOLEANS.get(entry[name].lower(), entry[name])

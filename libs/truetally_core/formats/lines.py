@@ -1,6 +1,5 @@
 """Turn the lines of a ledger file into rows, whichever format each is in."""
 
-import csv
 import json
 import re
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from collections.abc import Callable
 import msgspec
 
 from truetally_core.formats import export, own, parsec
+from truetally_core.formats.cells import read_cells
 from truetally_core.formats.entries import Entry, Skip
 from truetally_core.formats.tokenade import TokenadeFile, is_tokenade
 from truetally_core.rows import Rejection, Row, parse_row
@@ -105,11 +105,11 @@ class LineParser:
         return parse_row(value)
 
     def _csv_entries(self, text: str) -> tuple[Entry, ...] | None:
-        """None for a line that is no part of a CSV export. No cell of one spans lines."""
+        """None for a line that is no part of a CSV export."""
         if "received_at" in text.lower():
             # Spreadsheets save with the separator of their locale.
             for separator in ",;\t":
-                columns = [name.strip().lower() for name in _cells(text, separator)]
+                columns = [name.lower() for name in _cells(text, separator)]
                 if export.is_export(columns):
                     self._note("CSV export", None)
                     self._csv = columns, separator
@@ -146,6 +146,6 @@ def _is_cut_short(text: str) -> bool:
 
 def _cells(text: str, separator: str) -> list[str]:
     try:
-        return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
+        return read_cells(text, separator, strict=False)
+    except ValueError:
         return []

@@ -1,12 +1,12 @@
 """A line of an export as a typed record, and its spelling in CSV."""
 
-import csv
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
 
+from truetally_core.formats.cells import quoted_cell, read_cells
 from truetally_core.rows import IDENTIFIER_FIELDS, LABEL_FIELDS, Count
 
 # Whole numbers that a double holds exactly, which is all that canonical JSON allows.
@@ -72,23 +72,14 @@ def csv_of(lines: Sequence[Line]) -> bytes:
     for n in _SENDERS_TEXT:
         if _needs_care(" " + " ".join([row[n] for row in rows if row[n] is not _EMPTY])):
             for row in rows:
-                row[n] = row[n] and _cell(row[n])
+                row[n] = row[n] and msgspec.Raw(quoted_cell(row[n]))
     return _encode_lines(rows)[1:-2].replace(b"]\n[", b"\r\n") + b"\r\n"
 
 
-def _cell(text: str) -> msgspec.Raw:
-    """An apostrophe keeps a spreadsheet from running a sender's text as a formula."""
-    guarded = f"'{text}" if text[0] in "=+-@'" else text
-    return msgspec.Raw('"' + guarded.replace('"', '""') + '"')
-
-
 def line_of_csv(columns: Sequence[str], text: str) -> Line:
-    """Raises ValueError. No cell of an export spans lines."""
-    try:
-        cells = next(csv.reader([text], strict=True))
-    except csv.Error as error:
-        raise ValueError(str(error)) from None
+    """Raises ValueError."""
+    cells = read_cells(text, strict=True)
     if len(cells) != len(columns):
         raise ValueError("the cells do not match the header's columns")
-    values = [cell.removeprefix("'") or None for cell in cells]
+    values = [cell or None for cell in cells]
     return msgspec.convert(dict(zip(columns, values, strict=True)), Line, strict=False)

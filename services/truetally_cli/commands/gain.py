@@ -3,7 +3,6 @@
 import os
 import re
 import time
-from collections import defaultdict
 from contextlib import closing
 from datetime import datetime, timedelta
 from typing import Any
@@ -11,13 +10,13 @@ from typing import Any
 import click
 import msgspec
 
-from truetally.ledger import find_ledgers
 from truetally_cli import display
 from truetally_cli.connection import connect, connection_options, path
-from truetally_cli.errors import Exit, Failure
+from truetally_cli.errors import Failure
 from truetally_cli.ledgers.booking import DIMENSIONS, Books
 from truetally_cli.ledgers.files import LedgerFile, ledger_arguments
 from truetally_cli.ledgers.gains import Gains
+from truetally_cli.ledgers.home import home, home_ledgers
 from truetally_cli.ledgers.seen import SeenIds
 from truetally_core.wording import counted
 
@@ -64,7 +63,7 @@ def command(
     truetally gain --since 7d
     truetally gain ~/.tokenade/gain.jsonl ~/.tokenade/gain_estimated.jsonl
     """
-    gains = Gains(time.time(), since)
+    gains = Gains(Books(time.time(), since or 0.0))
     if files:
         seen = SeenIds()
         for file in files:
@@ -96,29 +95,17 @@ def command(
 
 
 def _add_local_ledgers(gains: Gains, since: float | None) -> None:
-    # pydantic is slow to load, and a report on files has no use for it.
-    from truetally.settings import load_settings
-
-    try:
-        # Only the folder is wanted: a bad URL or key must not stop a local report.
-        home = load_settings(url="", key="").home
-        ledgers = [(found, found.destination(), found.rollup()) for found in find_ledgers(home)]
-    except (OSError, ValueError) as error:
-        raise Failure(display.plain(error), Exit.USAGE) from None
-    if not ledgers:
-        display.warn(f"No ledger in {home} yet. Set TRUETALLY_HOME, or name the files to read.")
-    # An id is unique within a team.
-    seen: defaultdict[object, SeenIds] = defaultdict(SeenIds)
-    for ledger, destination, rollup in ledgers:
+    if not (ledgers := home_ledgers()):
+        display.warn(f"No ledger in {home()} yet. Set TRUETALLY_HOME, or name the files to read.")
+    for ledger in ledgers:
+        rollup = ledger.rollup
         if since is None:
             gains.add_rollup(rollup)
         elif rollup.newest_ts is not None and rollup.newest_ts >= since:
             day = datetime.fromtimestamp(rollup.newest_ts).astimezone().date()
             display.warn(f"Some rows up to {day} are kept only as sums, which --since leaves out.")
-        for file in ledger.files():
-            gains.add_file(
-                LedgerFile.at(file), seen[destination and (destination.url, destination.team)]
-            )
+        for file in ledger.files:
+            gains.add_file(file, ledger.seen)
 
 
 def _metered(books: Books, url: str | None, key: str | None) -> dict[str, Any] | None:

@@ -19,7 +19,6 @@ from truetally_core.wording import counted
 
 # A few thousand rows: enough to hide the round trip, and well inside the server's limits.
 BATCH_BYTES = 512 * 1024
-PATIENCE_SECONDS = 60
 POLL_SECONDS = 0.5
 
 
@@ -41,7 +40,7 @@ def command(api: Api, files: list[LedgerFile], follow: bool, as_json: bool) -> N
     if follow and len(files) > 1 and any(file.path == STDIN for file in files):
         raise click.UsageError("--follow takes files or standard input, not both.")
     causes = Causes(display.warn) if follow else Causes()
-    with Shipment(api, causes, None if follow else PATIENCE_SECONDS) as shipment:
+    with closing(Shipment(api, causes, patient=follow)) as shipment:
         try:
             try:
                 (_follow if follow else _ship_once)(shipment, files)

@@ -3,15 +3,14 @@
 import click
 
 from truetally_cli.admin.shown import days
-from truetally_cli.admin.typed import DAY
 from truetally_cli.connection import Api, pass_api, path
 from truetally_cli.display import json_option, print_breakdown, print_json, print_totals, say
+from truetally_cli.receipts.options import range_options
 
 
 @click.command()
 @click.argument("team", required=False)
-@click.option("--from", "start", type=DAY, help="The first day. [default: the period's]")
-@click.option("--to", "end", type=DAY, help="The day after the last. [default: the period's]")
+@range_options
 @click.option(
     "--by",
     metavar="NAMES",
@@ -30,7 +29,7 @@ def command(
     member: str | None,
     as_json: bool,
 ) -> None:
-    """Show a team's totals for a range of its own days."""
+    """Show a team's totals for a range of its own days; by default, this period."""
     team = api.team(team)
     query = {"from": start, "to": end, "group_by": ",".join(by) or None, "member": member}
     usage = api.get(path("teams", team, "usage"), query)

@@ -28,20 +28,20 @@ _unpack = msgspec.msgpack.Decoder(list[_SentRow]).decode  # type: ignore[valid-t
 class Books:
     """Tallies by `DIMENSIONS` at list prices, and the span of their rows, in Unix seconds."""
 
-    def __init__(self, now: float, since: float) -> None:
-        self.now, self.since = now, since
+    def __init__(self, now: float, since: float, until: float = math.inf) -> None:
+        self.now, self.since, self.until = now, since, until
         self.first_ts, self.last_ts = math.inf, -math.inf
         self.tallies: defaultdict[tuple[str | None, ...], Tally] = defaultdict(Tally)
 
     def add(self, rows: list[Row]) -> None:
-        now, since, tallies = self.now, self.since, self.tallies
+        now, since, until, tallies = self.now, self.since, self.until, self.tallies
         times = []
         for row in rows:
             ts = now if row.ts is None else unix_seconds(row.ts)
             if not 0.0 <= ts <= now:
                 # A wrong clock. The server books a row from the future at its time of receipt.
                 ts = min(max(ts, 0.0), now)
-            if ts >= since:
+            if since <= ts < until:
                 times.append(ts)
                 price = listed_price(row.model, ts // SLOT_SECONDS)
                 tallies[row.op, row.source, row.model].add(row, book(row, price))
@@ -64,7 +64,7 @@ class SharedBooking:
         self._books = books
         self._in_flight = 0
         self._pipe, theirs = multiprocessing.Pipe()
-        empty = Books(books.now, books.since)
+        empty = Books(books.now, books.since, books.until)
         self._process = multiprocessing.Process(
             target=_book_slices, args=(empty, theirs, self._pipe), daemon=True
         )
@@ -74,7 +74,7 @@ class SharedBooking:
     def add(self, rows: list[Row]) -> None:
         for start in range(0, len(rows), SLICE_ROWS):
             part = rows[start : start + SLICE_ROWS]
-            while self._in_flight and self._pipe.poll():
+            if self._in_flight == MAX_SLICES_IN_FLIGHT and self._pipe.poll():
                 self._take_receipt()
             if self._in_flight < MAX_SLICES_IN_FLIGHT:
                 self._pipe.send_bytes(msgspec.msgpack.encode([*map(msgspec.structs.astuple, part)]))

@@ -17,8 +17,8 @@ SHARE_FROM_ROWS = 10_000
 class Gains:
     """Add files and rollups, call `finish`, then read the totals."""
 
-    def __init__(self, now: float, since: float | None = None) -> None:
-        self.books = Books(now, since or 0.0)
+    def __init__(self, books: Books) -> None:
+        self.books = books
         self.causes = Causes()
         self.repeated_rows = 0
         self._rows = 0

@@ -2,7 +2,7 @@
 
 from collections import deque
 from multiprocessing.pool import AsyncResult, ThreadPool
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,6 +15,7 @@ from truetally_core.formats.lines import Parsed
 from truetally_core.formats.tokenade import MODEL_ROTATED_AWAY, InheritedModelRow
 
 MAX_BATCHES_IN_FLIGHT = 3
+PATIENCE_SECONDS = 60
 
 _encode = msgspec.json.Encoder().encode
 
@@ -29,7 +30,9 @@ class _Batch(NamedTuple):
 class Shipment:
     """Keeps a few batches in flight, so that reading, the server and its database work at once."""
 
-    def __init__(self, api: Api, causes: Causes, patience_seconds: float | None) -> None:
+    def __init__(self, api: Api, causes: Causes, *, patient: bool = False) -> None:
+        """A `patient` one waits out an outage of any length."""
+        patience_seconds = None if patient else PATIENCE_SECONDS
         self.accepted = self.duplicate = 0
         self.causes = causes
         self._sender = Sender(
@@ -40,10 +43,7 @@ class Shipment:
         self._in_flight: deque[_Batch] = deque()
         self._retry_cause: str | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._sender.close()
         self._threads.terminate()
 

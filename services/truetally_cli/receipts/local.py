@@ -4,25 +4,18 @@ import math
 import os
 import tempfile
 import time
-from collections import defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from truetally.ledger import find_ledgers
-from truetally.settings import load_settings
 from truetally_cli import display
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.booking import Books
-from truetally_cli.ledgers.causes import Causes
-from truetally_cli.ledgers.files import LedgerFile
-from truetally_cli.ledgers.reader import read_ledger
-from truetally_cli.ledgers.seen import SeenIds
+from truetally_cli.ledgers.gains import Gains
+from truetally_cli.ledgers.home import home, home_ledgers
 from truetally_core.receipts.documents import Document, document_of
 from truetally_core.receipts.signing import parse_private_key, private_key_text, sign
-from truetally_core.rows import unix_seconds
 from truetally_core.totals import Tally
 
 KEY_FILE = "signing-key"
@@ -30,7 +23,7 @@ KEY_FILE = "signing-key"
 
 def machine_key() -> Ed25519PrivateKey:
     """Made on first use, and readable by its owner alone."""
-    file = _home() / KEY_FILE
+    file = home() / KEY_FILE
     try:
         if not file.exists():
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -64,38 +57,25 @@ def local_summary(start: str | None, end: str | None) -> Document:
 
 
 def _sum_ledgers(since: float, until: float, now: float) -> Tally:
-    home = _home()
-    try:
-        ledgers = [(found, found.destination(), found.rollup()) for found in find_ledgers(home)]
-    except (OSError, ValueError) as error:
-        raise Failure(display.plain(error), Exit.USAGE) from None
-    if not ledgers:
-        message = f"No ledger in {home} yet. Set TRUETALLY_HOME to its folder."
+    if not (ledgers := home_ledgers()):
+        message = f"No ledger in {home()} yet. Set TRUETALLY_HOME to its folder."
         raise Failure(display.plain(message), Exit.NOT_FOUND)
-    books, causes, rolled_up = Books(now, since), Causes(), Tally()
-    seen: defaultdict[object, SeenIds] = defaultdict(SeenIds)
-    for ledger, destination, rollup in ledgers:
+    gains = Gains(Books(now, since, until))
+    for ledger in ledgers:
+        rollup = ledger.rollup
         if rollup.newest_ts is not None and rollup.newest_ts >= since:
             if since > 0 or rollup.newest_ts >= until:
                 day = datetime.fromtimestamp(rollup.newest_ts, UTC).date()
                 message = f"Rows up to {day} are kept only as sums, which that range would split."
                 raise Failure(f"{message} Start after that day, or give no range.", Exit.USAGE)
-            rolled_up = sum((group.tally for group in rollup.groups), rolled_up)
-        ids = seen[destination and (destination.url, destination.team)]
-        for file in ledger.files():
-            for parsed in read_ledger(LedgerFile.at(file)):
-                causes.add_left_out(str(file), parsed)
-                rows = ids.first_seen(parsed.rows)
-                books.add([r for r in rows if min(now, unix_seconds(r.ts or now)) < until])
-    for cause in causes.listed():
+            gains.add_rollup(rollup)
+        for file in ledger.files:
+            gains.add_file(file, ledger.seen)
+    gains.finish()
+    for cause in gains.causes.listed():
         display.warn(cause)
-    return sum(books.tallies.values(), rolled_up)
+    return gains.total()
 
 
 def _midnight(day: str | None, otherwise: float) -> float:
     return datetime.fromisoformat(f"{day}T00:00Z").timestamp() if day else otherwise
-
-
-def _home() -> Path:
-    # Only the folder is wanted: a bad URL or key must not stop local work.
-    return load_settings(url="", key="").home

@@ -15,8 +15,6 @@ from truetally_core.formats.tokenade import InheritedModelRow
 from truetally_core.reconciliation import fingerprint
 from truetally_core.rows import CONTENT_FIELDS, Row, content, unix_seconds
 
-PATIENCE_SECONDS = 60
-
 
 class _Refusals(Causes):
     """Keeps each refused row's own cause, by its place in the batch."""
@@ -40,11 +38,11 @@ class IdComparison:
         self._window = window
         self._findings = findings
         self._refusals = _Refusals()
-        self._shipment = Shipment(api, self._refusals, PATIENCE_SECONDS) if ship else None
+        self._shipment = Shipment(api, self._refusals) if ship else None
 
     def close(self) -> None:
         if self._shipment:
-            self._shipment.__exit__()
+            self._shipment.close()
 
     def compare(self, rows: list[Row]) -> None:
         findings = self._findings

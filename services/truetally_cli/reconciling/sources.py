@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import click
 
-from truetally.ledger import Destination, find_ledgers
+from truetally.ledger import Destination
 from truetally.ledger.writer import ledger_for
-from truetally.settings import load_settings
 from truetally_cli import display
 from truetally_cli.connection import Api
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.causes import Causes
 from truetally_cli.ledgers.files import STDIN, LedgerFile
+from truetally_cli.ledgers.home import home, home_ledgers
 from truetally_cli.ledgers.reader import read_ledger
 from truetally_cli.ledgers.seen import SeenIds
 from truetally_core.rows import Row
@@ -48,31 +48,26 @@ def local_ledgers(api: Api, team: str) -> list[Source]:
     """Those written for this server and team; under a bound key, for its member too."""
     member = api.me["member"]
     sources: list[Source] = []
-    try:
-        settings = load_settings(url=api.url, key="")
-        own = ledger_for(settings.home, settings.url, api.key)
-        for ledger in find_ledgers(settings.home):
-            theirs = ledger.destination()
-            if ledger == own:
-                # Its file names no team until the server has answered the client once.
-                theirs = Destination(settings.url or "", team, member)
-            if theirs is None or (theirs.url, theirs.team) != (settings.url, team):
-                display.warn(f"Left out {ledger.folder}: not known to be for this server and team.")
-            elif member not in (None, theirs.member):
-                display.warn(f"Left out {ledger.folder}: not written with a key of this member.")
-            else:
-                sources += [Source(LedgerFile.at(path), theirs.member) for path in ledger.files()]
-                if (rollup := ledger.rollup()).through_file:
-                    lost = counted(rollup.unshipped_rows, "row")
-                    display.warn(
-                        f"The oldest rows of {ledger.folder} are kept only as sums and cannot be "
-                        f"compared. Of those, {lost} went before being shipped."
-                    )
-    except (OSError, ValueError) as error:
-        raise Failure(display.plain(error), Exit.USAGE) from None
+    own = ledger_for(home(), api.url, api.key)
+    for ledger, theirs, rollup, files, _ in home_ledgers():
+        if ledger == own:
+            # Its file names no team until the server has answered the client once.
+            theirs = Destination(api.url, team, member)
+        if theirs is None or (theirs.url, theirs.team) != (api.url, team):
+            display.warn(f"Left out {ledger.folder}: not known to be for this server and team.")
+        elif member not in (None, theirs.member):
+            display.warn(f"Left out {ledger.folder}: not written with a key of this member.")
+        else:
+            sources += [Source(file, theirs.member) for file in files]
+            if rollup.through_file:
+                lost = counted(rollup.unshipped_rows, "row")
+                display.warn(
+                    f"The oldest rows of {ledger.folder} are kept only as sums and cannot be "
+                    f"compared. Of those, {lost} went before being shipped."
+                )
     if not sources:
         message = (
-            f"No ledger in {settings.home} is for the team {team} at {api.url}. "
+            f"No ledger in {home()} is for the team {team} at {api.url}. "
             "Set TRUETALLY_HOME, or name the files to compare."
         )
         raise Failure(display.plain(message), Exit.NOT_FOUND)

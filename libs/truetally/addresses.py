@@ -1,0 +1,32 @@
+"""A server's address, as the client and the command line both take it."""
+
+from urllib.parse import urlsplit
+
+import httpx
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_LOOPBACK_HOSTS = frozenset({"127.0.0.1", "localhost", "::1"})
+
+
+def server_url(text: str) -> str:
+    """Ledgers are matched to servers by URL, so equal addresses come out as equal text.
+
+    Raises a `ValueError` that does not repeat the text, which may hold a password.
+    """
+    try:
+        parts = urlsplit(text)
+        has_default_port = parts.port == _DEFAULT_PORTS[parts.scheme]
+        is_address = text.isprintable() and " " not in text and bool(httpx.URL(text).host)
+    except (ValueError, KeyError, httpx.InvalidURL):
+        is_address = False
+    if not is_address:
+        raise ValueError("must be an address such as https://meter.example.com")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("must have no user name, password, query or fragment")
+    host = parts.netloc.rpartition(":")[0] if has_default_port else parts.netloc
+    return f"{parts.scheme}://{host.lower()}{parts.path.rstrip('/')}"
+
+
+def may_use_proxy(url: str) -> bool:
+    """A proxy named in the environment cannot reach this machine, and must not see its tokens."""
+    return urlsplit(url).hostname not in _LOOPBACK_HOSTS
