@@ -1,9 +1,11 @@
 """Real ledgers of every format, damaged at random, through every parser and on into accounting."""
 
+import gc
 import json
 import math
 import random
 import re
+import tracemalloc
 from contextlib import suppress
 
 import pytest
@@ -74,3 +76,20 @@ def test_damaged_ledgers_never_crash_a_parser(name):
         left_out += len(parsed.left_out)
     assert kept > 0
     assert left_out > 0
+
+
+@pytest.mark.parametrize("start", [b'["', b"[" * 5000, b"{}" * 10_001], ids=["cut", "deep", "many"])
+def test_a_refused_body_is_freed_without_the_garbage_collector(start):
+    """The server collects seldom, so a cycle would keep megabytes for each such request."""
+    body = start.ljust(4 * 2**20)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        with suppress(UnreadableBody):
+            decode_rows(body)
+            pytest.fail("the body was read")
+        kept_bytes, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert kept_bytes < len(body) / 2
