@@ -4,10 +4,9 @@ from grafana_foundation_sdk.builders import dashboard, timeseries
 from grafana_foundation_sdk.models.dashboard import VariableRefresh, VariableSort
 
 from deploy.monitoring.panels import DATASOURCE, board, graph
-from deploy.monitoring.promql import INGEST_ROUTES, METERED_STATES, UP
+from deploy.monitoring.promql import INGEST_ROUTES, METERED_STATES, REQUESTS, UP
 
 _THIS_TEAM = 'team="$team"'
-_REQUESTS = "truetally_request_duration_seconds"
 
 
 def _rate(counter: str) -> str:
@@ -156,13 +155,13 @@ def _service() -> dashboard.Dashboard:
     def age(name: str) -> str:
         return f"time() - (max(truetally_{name}_timestamp_seconds) > 0)"
 
-    ingest_seconds = f"{_REQUESTS}_bucket{{{INGEST_ROUTES}}}"
+    ingest_seconds = f"{REQUESTS}_bucket{{{INGEST_ROUTES}}}"
     ingest = [
         graph(
             "Ingest requests",
             "By status.",
             "reqps",
-            summed(f"{_REQUESTS}_count{{{INGEST_ROUTES}}}", "status"),
+            summed(f"{REQUESTS}_count{{{INGEST_ROUTES}}}", "status"),
         ),
         graph(
             "Rows received",
@@ -192,7 +191,7 @@ def _service() -> dashboard.Dashboard:
             "Latency by route",
             "The 99th percentile.",
             "s",
-            {"{{route}}": quantile(0.99, f"{_REQUESTS}_bucket", "le, route")},
+            {"{{route}}": quantile(0.99, f"{REQUESTS}_bucket", "le, route")},
         ),
     ]
     health = [

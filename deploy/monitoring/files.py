@@ -17,7 +17,7 @@ GRAFANA_RULES = DEPLOY / "grafana/provisioning/alerting/rules.yml"
 DASHBOARD_FOLDER = DEPLOY / "grafana/dashboards"
 ALERTS: dict[Severity, list[Alert]] = {"page": PAGES, "ticket": TICKETS}
 
-_NOTICE = "# Written by `python -m deploy.monitoring`. Edit deploy/monitoring/, not this file.\n"
+_NOTICE = "# Written by `make monitoring`. Edit deploy/monitoring/, not this file.\n"
 
 
 class _Dumper(yaml.SafeDumper):

@@ -4,6 +4,7 @@ from deploy.monitoring.alert import Alert
 from deploy.monitoring.promql import (
     INGEST_ROUTES,
     METERED_STATES,
+    REQUESTS,
     UP,
     all_of,
     counted,
@@ -14,8 +15,6 @@ from deploy.monitoring.promql import (
 
 # The share of rows that may fail open. Burn rates are multiples of it.
 FAIL_OPEN_BUDGET = 0.01
-
-_REQUESTS = "truetally_request_duration_seconds_count"
 
 
 def _burning(rate: float, long_window: str, short_window: str) -> str:
@@ -50,8 +49,8 @@ PAGES = [
     Alert(
         "TruetallyIngestErrors",
         share_above(
-            counted(f'{_REQUESTS}{{{INGEST_ROUTES},status=~"5.."}}', "5m"),
-            counted(f"{_REQUESTS}{{{INGEST_ROUTES}}}", "5m"),
+            counted(f'{REQUESTS}_count{{{INGEST_ROUTES},status=~"5.."}}', "5m"),
+            counted(f"{REQUESTS}_count{{{INGEST_ROUTES}}}", "5m"),
             0.05,
             at_least=10,
         ),

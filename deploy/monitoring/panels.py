@@ -1,4 +1,4 @@
-"""The kinds of panel that the dashboards are made of."""
+"""A graph, and a dashboard made of rows of graphs."""
 
 from collections.abc import Iterable, Mapping
 

@@ -5,6 +5,7 @@ by processes differ, and are summed.
 """
 
 UP = 'up{job="truetally"}'
+REQUESTS = "truetally_request_duration_seconds"
 INGEST_ROUTES = 'route=~"/v1/events|/ledger"'
 METERED_STATES = 'state!="estimated"'
 

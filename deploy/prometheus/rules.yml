@@ -1,4 +1,4 @@
-# Written by `python -m deploy.monitoring`. Edit deploy/monitoring/, not this file.
+# Written by `make monitoring`. Edit deploy/monitoring/, not this file.
 groups:
 - name: truetally-page
   interval: 30s

@@ -31,7 +31,7 @@ def expressions_of(panel):
 
 def test_no_file_is_stale():
     on_disk = {path: path.read_text() for path in (PROMETHEUS_RULES, GRAFANA_RULES, *DASHBOARDS)}
-    assert on_disk == rendered_files(), "run `python -m deploy.monitoring`"
+    assert on_disk == rendered_files(), "run `make monitoring`"
 
 
 def test_each_alert_has_a_runbook_entry():

@@ -1,4 +1,4 @@
-# Written by `python -m deploy.monitoring`. Edit deploy/monitoring/, not this file.
+# Written by `make monitoring`. Edit deploy/monitoring/, not this file.
 apiVersion: 1
 groups:
 - orgId: 1
