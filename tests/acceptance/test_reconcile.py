@@ -184,7 +184,9 @@ def test_the_local_ledger_goes_only_to_its_own_team(server, team, tmp_path):
     for key in (team.new_key("ingest", member="dev-1"), other.key):
         with truetally.Client(server.url, key, home=tmp_path) as client:
             client.record(counterfactual_input_tokens=1000, billed_input_tokens=600)
-            assert client.flush(30)
+            assert client.flush(90)
+            # So that its thread cannot ship the row that is added below.
+            client.close(90)
     (file,) = (
         folder / "ledger-000001.jsonl"
         for folder in tmp_path.iterdir()

@@ -23,6 +23,7 @@ def test_an_export_that_breaks_off_leaves_the_old_file(tmp_path):
     file.write_text("before")
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        listener.settimeout(120)
         running = pool.submit(run, url, "key", "export", "starter", "-o", file)
         with listener.accept()[0] as connection:
             connection.recv(65_536)

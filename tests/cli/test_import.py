@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 
 import pytest
+from click.testing import CliRunner
 
 from tests.client.stand_ins import json_answer, serving, silent_port
 from tests.support.servers import (
@@ -17,6 +18,8 @@ from tests.support.servers import (
     eventually,
     row,
 )
+from truetally_cli.commands import gain as gain_command
+from truetally_cli.main import main
 
 PARSEC, TOKENADE = SAMPLES / "parsec-ledger.jsonl", SAMPLES / "gain.jsonl"
 ALL_TIME = {"from_": "2020-01-01", "to": "2100-01-01"}
@@ -43,6 +46,18 @@ def imported(team, *arguments, **options):
     report = json.loads(result.stdout)
     assert result.returncode == bool(report["conflict"] or report["rejected"]), result.stderr
     return report
+
+
+@pytest.fixture
+def gain(team, monkeypatch):
+    """In this process, where its short wait for the server can be made long enough for any load."""
+    monkeypatch.setattr(gain_command, "SERVER_TIMEOUT_SECONDS", 120)
+
+    def gain(key, *arguments):
+        words = ["gain", "--url", team.server.url, "--key", key, *map(str, arguments)]
+        return CliRunner().invoke(main, words, catch_exceptions=False)
+
+    return gain
 
 
 def counts(report):
@@ -79,21 +94,21 @@ def in_front_of(server, intercept):
         yield url
 
 
-def test_the_samples_give_the_server_the_totals_that_gain_shows(team):
+def test_the_samples_give_the_server_the_totals_that_gain_shows(team, gain):
     files = [PARSEC, TOKENADE, SAMPLES / "gain_estimated.jsonl"]
     assert counts(imported(team, *files)) == {"accepted": 13, "duplicate": 1, "skipped": 1}
     assert counts(imported(team, *files)) == {"duplicate": 14, "skipped": 1}
-    gain = json.loads(run(team.server.url, team.key, "gain", "--json", *files).stdout)
-    assert gain["totals"] == gain["metered"]["totals"] == totals(team)
-    assert gain["totals"]["saved_tokens"] == 16_800 + 8_300
+    report = json.loads(gain(team.key, "--json", *files).stdout)
+    assert report["totals"] == report["metered"]["totals"] == totals(team)
+    assert report["totals"]["saved_tokens"] == 16_800 + 8_300
 
 
-def test_gain_shows_the_metered_figure_only_to_a_key_that_may_read(team):
+def test_gain_shows_the_metered_figure_only_to_a_key_that_may_read(team, gain):
     imported(team, PARSEC)
-    assert b"Metered by the server" in run(team.server.url, team.key, "gain", PARSEC).stdout
-    result = run(team.server.url, team.new_key("ingest"), "gain", PARSEC)
-    assert (result.returncode, result.stderr) == (0, b"")
-    assert b"Metered by the server" not in result.stdout
+    assert "Metered by the server" in gain(team.key, PARSEC).stdout
+    result = gain(team.new_key("ingest"), PARSEC)
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert "Metered by the server" not in result.stdout
 
 
 def test_rows_that_the_proxy_posted_are_duplicates(team):
@@ -154,10 +169,10 @@ def test_commands_and_paths_never_leave_the_machine(team, write):
 def test_a_row_whose_model_was_rotated_away_is_no_conflict(team, write):
     line = {"ts": 1797800060, "sess": "s", "op": "x", "before": 900, "after": 0}
     named, heir = line | {"model": "gpt-5"}, line | {"before": 800}
-    gain = partial(write, name="gain.jsonl")
-    assert counts(imported(team, gain(named, heir))) == {"accepted": 2}
-    assert counts(imported(team, gain(heir))) == {"skipped": 1}
-    assert counts(imported(team, gain(named | {"model": "other"}))) == {"conflict": 1}
+    rewrite = partial(write, name="gain.jsonl")
+    assert counts(imported(team, rewrite(named, heir))) == {"accepted": 2}
+    assert counts(imported(team, rewrite(heir))) == {"skipped": 1}
+    assert counts(imported(team, rewrite(named | {"model": "other"}))) == {"conflict": 1}
 
 
 @pytest.mark.parametrize("command", ["import", "import --follow", "reconcile", "gain"])

@@ -5,6 +5,8 @@ from importlib.resources import files
 import pytest
 
 import truetally
+from tests.client.ledgers import PATIENT_SECONDS
+from truetally.sdk import exchange, wrapper
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +28,16 @@ def home(tmp_path, monkeypatch, vocabulary_cache):
     monkeypatch.delenv("TRUETALLY_URL", raising=False)
     monkeypatch.delenv("TRUETALLY_KEY", raising=False)
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """On a loaded machine the library's short waits run out, leaving holes and threads at work."""
+    for method in (truetally.Client.flush, truetally.Client.close):
+        monkeypatch.setattr(method, "__defaults__", (PATIENT_SECONDS,))
+    monkeypatch.setattr(exchange, "PROBE_SECONDS", PATIENT_SECONDS)
+    for module in (exchange, wrapper):
+        monkeypatch.setattr(module, "EXIT_SECONDS", PATIENT_SECONDS)
 
 
 @pytest.fixture

@@ -9,6 +9,8 @@ from textwrap import dedent
 from truetally_core.accounting import book
 from truetally_core.rows import parse_row
 
+PATIENT_SECONDS = 90
+
 
 def read_json_lines(*paths):
     return [json.loads(line) for path in paths for line in path.read_bytes().splitlines() if line]
@@ -23,7 +25,7 @@ def rejected_in(folder):
 
 
 def only_row(client):
-    assert client.flush(30)
+    assert client.flush()
     [row] = rows_in(client.folder)
     return row
 

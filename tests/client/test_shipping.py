@@ -10,8 +10,8 @@ from tests.client.ledgers import output_of, rejected_in, rows_in, run_python, st
 from tests.client.stand_ins import json_answer, serving, silent_port
 from tests.support.servers import bearer, eventually
 from truetally.ledger import writer
-
-PATIENT_SECONDS = 90
+from truetally.ledger.lines import read_line
+from truetally_core.rows import Row
 
 
 def record(tally, count):
@@ -31,7 +31,7 @@ def settings_of(team):
 
 def ship_what_is_left(url, key):
     with truetally.Client(url, key) as tally:
-        assert tally.flush(PATIENT_SECONDS)
+        assert tally.flush()
         return tally.stats()
 
 
@@ -62,7 +62,7 @@ def gate(server):
 
 def leave_rows_waiting(gate, key, count):
     with truetally.Client(gate.url, key) as tally:
-        assert tally.flush(PATIENT_SECONDS)
+        assert tally.flush()
         gate.is_open = False
         record(tally, count)
     gate.is_open = True
@@ -74,7 +74,7 @@ def test_rows_are_shipped_without_being_asked(team, home):
         record(tally, 3)
         eventually(lambda: stored(team) == 3)
         record(tally, 12_000)
-        assert tally.flush(PATIENT_SECONDS)
+        assert tally.flush()
         stats = tally.stats()
     assert (stats.accepted, stats.duplicate, stats.waiting, stored(team)) == (12_003, 0, 0, 12_003)
     assert not any(b"tt_" in path.read_bytes() for path in home.glob("*/*"))
@@ -101,7 +101,7 @@ def test_rows_outlast_a_server_that_is_killed_and_restarted(start_server):
         assert not tally.flush(0.5)
         assert tally.stats().waiting >= 100
         server.start()
-        assert tally.flush(PATIENT_SECONDS)
+        assert tally.flush()
     assert stored(team) == 5100
 
 
@@ -121,7 +121,7 @@ def test_a_dead_server_holds_up_neither_recording_nor_leaving(home, hanging):
 
 def test_a_server_never_reached_is_a_warning_and_an_outage_is_not(team, gate, caplog):
     with truetally.Client(gate.url, team.key) as tally:
-        assert tally.flush(PATIENT_SECONDS)
+        assert tally.flush()
         gate.is_open = False
         record(tally, 1)
         eventually(lambda: "502" in str(tally.stats().last_error))
@@ -147,8 +147,10 @@ def test_processes_that_are_killed_lose_no_recorded_row(team):
             process.kill()
             process.communicate()
     with truetally.Client(team.server.url, team.key) as tally:
-        assert tally.flush(PATIENT_SECONDS)
-    written = {row["request_id"] for row in rows_in(tally.folder)}
+        assert tally.flush()
+    # A kill can tear the line that was being written.
+    lines = (tally.folder / "ledger-000001.jsonl").read_bytes().split(b"\n")[:-1]
+    written = {row.request_id for row in map(read_line, lines) if isinstance(row, Row)}
     assert told <= written
     assert stored(team) == len(written)
 
@@ -226,13 +228,13 @@ def test_a_forked_child_neither_frees_nor_keeps_its_parent_s_lock(tmp_path):
 def test_rows_that_are_not_stored_are_kept_with_the_reason(team, caplog):
     with truetally.Client(team.server.url, team.key) as tally:
         tally.record(request_id="r1", tokens_before=300, tokens_after=200)
-        assert tally.flush(PATIENT_SECONDS)
+        assert tally.flush()
         tally.record(request_id="r1", tokens_before=300, tokens_after=1)
         with (tally.folder / "ledger-000001.jsonl").open("ab") as file:
             file.write(b'\r\n{"request_id":"torn')
         tally.record(request_id="r2", tokens_after=1, ts=time.time() + 10 * 86_400)
         record(tally, 1)
-        assert tally.flush(PATIENT_SECONDS)
+        assert tally.flush()
         stats = tally.stats()
     kept = {entry["request_id"]: entry for entry in rejected_in(tally.folder)}
     assert (kept["r1"]["outcome"], kept["r1"]["row"]["tokens_after"]) == ("conflict", 1)
@@ -245,11 +247,11 @@ def test_rows_that_are_not_stored_are_kept_with_the_reason(team, caplog):
 def test_a_revoked_key_warns_once_and_its_successor_ships_the_rows(team, caplog):
     old = team.ok("POST", "/keys", {"scopes": ["ingest"]})
     with truetally.Client(team.server.url, old["key"]) as tally:
-        assert tally.flush(PATIENT_SECONDS)
+        assert tally.flush()
         team.ok("DELETE", f"/keys/{old['id']}")
         eventually(lambda: team.server.call("GET", "/v1/me", key=old["key"]).status_code == 401)
         record(tally, 5)
-        assert [tally.flush(PATIENT_SECONDS) for _ in range(2)] == [False, False]
+        assert [tally.flush() for _ in range(2)] == [False, False]
     assert ["401" in message for message in caplog.messages] == [True]
     assert (ship_what_is_left(team.server.url, team.key).accepted, stored(team)) == (5, 5)
 
@@ -301,18 +303,19 @@ def test_a_batch_over_the_rate_limit_is_split_and_waits_its_turn(start_server):
 
 
 @pytest.mark.parametrize("damage", ["cursor", "replaced file", "deleted folder"])
-def test_a_ledger_that_was_tampered_with_skips_no_row(team, damage):
+def test_a_ledger_that_was_tampered_with_skips_no_row(team, damage, tmp_path):
     with truetally.Client(team.server.url, team.key) as tally:
         record(tally, 3)
-        assert tally.flush(PATIENT_SECONDS)
+        assert tally.flush()
         if damage == "cursor":
             (tally.folder / "cursor.json").write_text("")
         elif damage == "replaced file":
             (tally.folder / "ledger-000001.jsonl").unlink()
         else:
-            shutil.rmtree(tally.folder)
+            # At one stroke, or the shipping thread could add a file to a half-emptied folder.
+            shutil.rmtree(tally.folder.rename(tmp_path / "deleted"))
         record(tally, 5)
-        assert tally.flush(PATIENT_SECONDS)
+        assert tally.flush()
     assert stored(team) == 8
 
 
@@ -321,6 +324,6 @@ def test_shipping_follows_the_ledger_from_file_to_file(team, monkeypatch):
     with truetally.Client(team.server.url, team.key) as tally:
         for _ in range(3):
             record(tally, 20)
-            assert tally.flush(PATIENT_SECONDS)
+            assert tally.flush()
         assert (tally.stats().duplicate, stored(team)) == (0, 60)
     assert len(list(tally.folder.glob("ledger-*"))) > 5
