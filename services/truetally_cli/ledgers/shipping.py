@@ -14,7 +14,8 @@ from truetally_cli.ledgers.causes import Causes
 from truetally_core.formats.lines import Parsed
 from truetally_core.formats.tokenade import MODEL_ROTATED_AWAY, InheritedModelRow
 
-MAX_BATCHES_IN_FLIGHT = 3
+# The server writes two of a team's batches at once, and joins those that wait into one commit.
+MAX_BATCHES_IN_FLIGHT = 5
 PATIENCE_SECONDS = 60
 
 _encode = msgspec.json.Encoder().encode
