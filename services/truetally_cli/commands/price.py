@@ -142,7 +142,7 @@ def delete_price(api: Api, model: str, since: str | None, team: str | None) -> N
 @json_option
 @pass_api
 def list_unpriced(api: Api, team: str | None, as_json: bool) -> None:
-    """List models with unpriced rows in open periods."""
+    """List models with unpriced rows that no statement has closed."""
     print_list(
         api.items(_path(_own_team(api, team), "unpriced-models")),
         as_json,
@@ -154,7 +154,7 @@ def list_unpriced(api: Api, team: str | None, as_json: bool) -> None:
             "Next step": _next_step,
         },
         right=("Rows", "Teams", "Last day"),
-        empty="Every row of an open period has a price.",
+        empty="Every row that no statement has closed has a price.",
     )
 
 
@@ -163,7 +163,7 @@ def list_unpriced(api: Api, team: str | None, as_json: bool) -> None:
 @json_option
 @pass_api
 def apply_prices(api: Api, team: str | None, as_json: bool) -> None:
-    """Price the unpriced rows of open periods.
+    """Price the unpriced rows that no statement has closed.
 
     Each row gets the price of its own date, for good. It is safe to interrupt and to repeat.
     """
