@@ -20,7 +20,7 @@ SPAN_SECONDS = 90 * 86_400
 
 def run(bench):
     rows = bench.scaled(1_000_000)
-    file = bench.folder / "ledger.jsonl"
+    file = bench.folder / "gain.jsonl"
     for name, make in {"our ledger": own, "parsec": parsec, "Tokenade": tokenade}.items():
         write(file, make, rows)
         report, seconds, megabytes = measure(["gain", file])
