@@ -65,7 +65,8 @@ def decode_with(parse: Parser, body: bytes) -> list[Row | Rejection]:
     except (json.JSONDecodeError, RecursionError) as error:
         values = _lines(text)
         if _starts_an_array(text) and (len(values) == 1 or _BROKEN_LINE in values[1:]):
-            cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+            # A name for the error itself would keep the body in a reference cycle.
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
             raise UnreadableBody("invalid_json", f"The array is not valid JSON: {cause}.") from None
     if len(values) == 1 and isinstance(values[0], list):
         values = values[0]
