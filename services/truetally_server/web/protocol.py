@@ -153,6 +153,7 @@ class GuardedProtocol(HttpToolsProtocol):
 
     def on_response_complete(self) -> None:
         """Skips uvicorn's keep-alive timer, since the sweep closes idle connections."""
+        self._waiting_since = time.monotonic()
         if self.pipeline:
             super().on_response_complete()
         else:
