@@ -1,13 +1,11 @@
 """`GET /metrics` and the canary."""
 
-import os
-import signal
 import subprocess
 import time
-from contextlib import contextmanager, suppress
 
 import pytest
 
+from tests.faults.processes import frozen
 from tests.support.programs import program
 from tests.support.servers import METRICS_TOKEN, OPERATOR_TOKEN, eventually, row, sql
 from truetally_server.local.postgres import Postgres
@@ -91,22 +89,6 @@ def test_past_the_bound_the_oldest_teams_keep_their_series_and_the_fleet_is_exac
     sql(server.database_url, "DELETE FROM teams WHERE name = $1", teams[0].name)
     assert server.metric("truetally_fleet_rows_total") == 14
     assert server.metric("truetally_rows_total", team=teams[1].name) == 3
-
-
-@contextmanager
-def frozen(postgres):
-    backends = [pid for (pid,) in sql(postgres.url, "SELECT pid FROM pg_stat_activity")]
-
-    def signal_all(number):
-        for pid in (postgres.pid, *backends):
-            with suppress(ProcessLookupError):
-                os.kill(pid, number)
-
-    signal_all(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        signal_all(signal.SIGCONT)
 
 
 def test_with_postgres_frozen_or_down_only_the_process_series_remain(start_server, tmp_path):

@@ -8,7 +8,14 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.console.visitor import Visitor, words
-from tests.support.servers import TRUETALLY, bearer, clean_environment, eventually, sql
+from tests.support.servers import (
+    TRUETALLY,
+    assert_no_exception,
+    bearer,
+    clean_environment,
+    eventually,
+    sql,
+)
 from truetally_cli.commands.demo import DEFAULT_PORT
 from truetally_cli.demo.teams import PLANS, TEAMS
 from truetally_cli.demo.traffic import calendar_of, rows_of
@@ -77,7 +84,7 @@ def test_a_demo_stopped_while_its_database_starts_leaves_nothing(tmp_path):
     with demo(tmp_path) as (process, output):
         eventually(lambda: list(tmp_path.glob("truetally-demo-*/postgres")), 300)
     assert process.returncode == 0
-    assert "Traceback" not in output()
+    assert_no_exception(output())
     assert not list(tmp_path.glob("truetally-demo-*"))
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict
 from datetime import date
 
-from hypothesis import settings
+from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -210,10 +210,15 @@ class Billing(RuleBasedStateMachine):
 def test_any_history_gives_the_bill_that_the_model_gives(database_url):
     reached = Counter()
     options = {"retention_days": RETENTION_DAYS, "close_grace_hours": GRACE_HOURS}
-    with in_process(database_url, **options) as app:
-        run_state_machine_as_test(
-            lambda: Billing(app, reached),
-            settings=settings(max_examples=20, stateful_step_count=30),
-        )
     outcomes = {"accepted", "duplicate", "conflict", "rejected"}
-    assert set(+reached) == {*outcomes, "void", "adjustment", "purge", "kept while open"}, reached
+    wanted = {*outcomes, "void", "adjustment", "purge", "kept while open"}
+    with in_process(database_url, **options) as app:
+        # Hypothesis draws on constants in our source, so any edit may change what a seed reaches.
+        for number in range(5):
+            run_state_machine_as_test(
+                seed(number)(lambda: Billing(app, reached)),
+                settings=settings(max_examples=20, stateful_step_count=30),
+            )
+            if set(+reached) == wanted:
+                break
+    assert set(+reached) == wanted, reached

@@ -73,7 +73,6 @@ def test_workers_that_race_send_each_event_once(world):
         await asyncio.gather(*(fan_out_events(service) for _ in range(4)))
         await asyncio.gather(*(deliver_webhooks(service) for _ in range(4)))
 
-    world.receiver.socket.listen(64)
     world.run(scenario)
     assert sorted(r.event["data"]["number"] for r in world.receiver.received) == list(range(40))
 
