@@ -86,8 +86,12 @@ def test_a_top_up_with_an_id_is_added_once(server):
     for _ in range(2):
         team.ok("POST", "/top-ups", {"amount": 50, "id": "invoice-7"})
     assert team.quota()["limit"] == 150
-    refused = [{"amount": 51, "id": "invoice-7"}, {"amount": 1, "day": str(LONG_AGO.date())}]
-    assert [team.call("POST", "/top-ups", body).status_code for body in refused] == [409, 409]
+    refused = [
+        {"amount": 51, "id": "invoice-7"},
+        {"amount": 50, "id": "invoice-7", "day": "2999-01-01"},
+        {"amount": 1, "day": str(LONG_AGO.date())},
+    ]
+    assert [team.call("POST", "/top-ups", body).status_code for body in refused] == [409] * 3
     assert [top_up["amount"] for top_up in team.ok("GET", "/top-ups")["items"]] == [50]
 
 
@@ -166,3 +170,11 @@ def test_a_replica_sees_rows_and_changes_at_once(start_server):
         for replica in (first, second):
             quota = replica.ok("GET", f"{team.path}/quota")
             assert figures(quota, "limit", "used") == (100 + 10 * n, 400 * n)
+
+
+@pytest.mark.parametrize("zero", ["0e-999999", "0e999999", "-0", "0." + "0" * 400_000], ids=len)
+def test_an_amount_may_be_spelled_at_any_length(server, zero):
+    team = server.new_team(
+        {"meter": "cost_usd", "included": zero, "per_seat": "1." + "0" * 400_000}
+    )
+    assert team.quota()["limit"] == "1"

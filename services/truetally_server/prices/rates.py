@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from truetally_core.money import RATE_NAMES, Price, Rates
 from truetally_core.rows import MAX_COUNT
-from truetally_server.web.fields import Identifier, RequestBody, Whole
+from truetally_server.web.fields import Identifier, RequestBody, ToNineDecimals, Whole
 
 # Four buckets of the largest count at twice this rate cost 1.6e18 nanos, which fits a bigint.
 MAX_RATE_USD = 100_000
@@ -19,12 +19,7 @@ WRITE_1H_FACTOR = 2
 
 ModelId = Annotated[Identifier, BeforeValidator(str.lower)]
 ModelInPath = Annotated[ModelId, Path(examples=["new-model-x"])]
-Rate = Annotated[
-    Decimal,
-    Field(ge=0, le=MAX_RATE_USD, decimal_places=9),
-    # One spelling for each value: "-0" and "0e-999999" are 0.
-    AfterValidator(lambda rate: abs(rate).quantize(Decimal("1e-9"))),
-]
+Rate = Annotated[Decimal, Field(ge=0, le=MAX_RATE_USD, decimal_places=9), ToNineDecimals]
 
 
 class NewRates(RequestBody):

@@ -68,8 +68,10 @@ async def add_top_up(caller: Authenticated, team: TeamName, top_up: NewTopUp) ->
             _ADD, *key, period.start, terms.meter, units, top_up.note, service.now()
         )
         (record,) = await connection.fetch(_ONE, *key)
-        if record["units"] != units:
-            raise Problem(409, "top_up_exists", "That id belongs to a top-up of another amount.")
+        # With no day given, a retry may come after the period has turned.
+        if record["units"] != units or (top_up.day and record["period"] != period.start):
+            detail = "That id belongs to a top-up of another amount or period."
+            raise Problem(409, "top_up_exists", detail)
         if is_new:
             details = _top_up(record).model_dump(mode="json", exclude={"created_at"})
             await audit(connection, caller, "top_up.added", found.id, details)

@@ -38,6 +38,9 @@ def _not_a_flag(value: object) -> object:
     return value
 
 
+# One short spelling for each value. A million zeros, or "0e-999999", would stall exact arithmetic.
+ToNineDecimals = AfterValidator(lambda number: abs(number).quantize(Decimal("1e-9")))
+
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 TeamName = Annotated[str, Path(pattern=NAME_PATTERN, examples=["starter"])]
 Identifier = Annotated[str, AfterValidator(_identifier)]
@@ -48,6 +51,7 @@ Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 Amount = Annotated[
     Decimal,
     Field(ge=0, le=10**15, decimal_places=9, description="Tokens, requests or dollars, by meter."),
+    ToNineDecimals,
 ]
 # In answers, dollars are decimal strings and everything else is a whole number.
 ShownAmount = int | str
