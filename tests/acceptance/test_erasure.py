@@ -6,15 +6,20 @@ import pytest
 
 from tests.server.in_process import in_process
 from tests.support.servers import TRUETALLY, eventually, row, sql
+from tests.support.signed import assert_holds
 from truetally_core.reconciliation import fingerprint
 from truetally_core.rows import parse_row
+from truetally_server.auth.caller import Caller
+from truetally_server.auth.credentials import Credential
 from truetally_server.erasure.members import anonymize, forget_unused_names
 from truetally_server.erasure.teams import erase, finish_erasures
 from truetally_server.errors import Problem
 from truetally_server.keys.routes import NewKey, create_key
+from truetally_server.quota.routes import read_quota
 from truetally_server.retention import batches
 from truetally_server.statements.closing import close_due_periods
 from truetally_server.teams.members import MemberChange, list_members, put_member
+from truetally_server.teams.settings import TeamChange, put_team
 from truetally_server.totals.rollup import roll_up
 
 TEAM_TABLES = """
@@ -100,6 +105,18 @@ def test_an_erased_team_is_gone_from_every_replica_and_its_name_is_free(start_se
     assert second.ok("GET", f"{team.path}/quota")["used"] == 400
 
 
+def test_a_cached_key_of_an_erased_team_is_nothing_to_its_namesake(database_url):
+    with in_process(database_url) as app:
+        team = app.new_team()
+        former = Caller(app.service, Credential("key", frozenset({"admin"}), team.id, team.name))
+        assert app.run(read_quota(former, team.name)).team == team.name
+        app.run(erase(app.operator, team))
+        app.call(put_team, team.name, TeamChange())
+        for route, *arguments in [(read_quota,), (create_key, NewKey())]:
+            with pytest.raises(Problem, match="no such team"):
+                app.run(route(former, team.name, *arguments))
+
+
 def test_an_anonymous_member_leaves_no_name_and_the_same_bill(start_server, tmp_path):
     first, second = start_server(), start_server()
     team = first.new_team({"included": 500, "member_cap": 100})
@@ -141,6 +158,12 @@ def test_an_anonymous_members_rows_are_still_duplicates(team):
     assert [group["key"] for group in team.usage(group_by="member")["groups"]] == [
         {"member": shown}
     ]
+
+
+def test_a_receipt_holds_when_an_anonymous_members_id_is_sent_as_a_name(team):
+    team.send(row(member="dev-1"))
+    team.send(row(member=team.ok("POST", "/members/anonymize", {"member": "dev-1"})["id"]))
+    assert_holds(team, team.ok("POST", "/receipts", {}))
 
 
 def test_resent_rows_leave_no_name_behind(database_url):

@@ -2,13 +2,15 @@
 
 from typing import NamedTuple
 
-from truetally_core.meters import Meter, amount_of, used_units
+from truetally_core.meters import Meter, amount_of, is_incomplete, used_units
 from truetally_core.totals import Tally
 
 
 class Charge(NamedTuple):
     used_units: int = 0
     overage_units: int = 0
+    # Requests with no price are left out of those.
+    incomplete: bool = False
 
     def less(self, stated: "Charge") -> "Charge":
         """The adjustment that brings what was stated up, or down, to this."""
@@ -25,4 +27,5 @@ class Charge(NamedTuple):
 
 def charge_of(meter: Meter, limit_units: int | None, tally: Tally) -> Charge:
     used = used_units(meter, tally)
-    return Charge(used, 0 if limit_units is None else max(0, used - limit_units))
+    overage = 0 if limit_units is None else max(0, used - limit_units)
+    return Charge(used, overage, is_incomplete(meter, tally))

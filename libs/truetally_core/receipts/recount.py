@@ -100,7 +100,9 @@ class Recount:
 
     def finish(self, digest: RowDigest) -> list[Difference]:
         """Empty only if these are exactly the rows that were signed, and they give its figures."""
-        if len(set(self._names.values())) < len(self._names):
+        # An anonymous member goes by its id, which a sender may also give as a name.
+        names = [name for shown, name in self._names.items() if name is None or name != shown]
+        if len(set(names)) < len(names):
             self._count("member", "a member_id has no member, or shares one with another")
         total = sum(self._tallies.values(), Tally())
         found: dict[str, Any] = {
@@ -127,7 +129,8 @@ class Recount:
             }
             for member_id in sorted(filter(None, ids))
         }
-        return {**charge_of(meter, limit_units, total).amounts(meter), "members": members}
+        charge = charge_of(meter, limit_units, total)
+        return {**charge.amounts(meter), "incomplete": charge.incomplete, "members": members}
 
     def _read_with_care(self, data: bytes) -> Line | None:
         """None for a line that holds no row."""

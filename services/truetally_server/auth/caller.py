@@ -62,7 +62,14 @@ class Caller:
     async def team(self, name: str, need: Need) -> Team:
         """The team as it is now, if the caller may act on it."""
         self.require_for(name, need)
-        return await self.service.teams.named(name)
+        found = await self.service.teams.named(name)
+        self.require_same_team(found)
+        return found
+
+    def require_same_team(self, found: Team) -> None:
+        """An erased team's key stays cached for a moment, in which its name can be taken again."""
+        if self.credential.team_id not in (0, found.id):
+            raise not_found("team")
 
     def member_in_view(self, asked_for: str | None = None) -> str | None:
         """The member to narrow an answer to: a bound key's own, whether or not it asks."""

@@ -64,6 +64,7 @@ async def read_quota(
         if records[0]["version"] == found.version:
             break
         found = await service.teams.named(team)
+    caller.require_same_team(found)
     tallies = {record["member_id"]: record[3:] for record in records}
     team_tally, own_tally = (tally_of(tallies.get(who, [None])) for who in (WHOLE_TEAM, member_id))
     last_row_at = records[0]["last_row_at"]
