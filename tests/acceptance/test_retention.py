@@ -127,3 +127,16 @@ def test_side_tables_lose_only_what_is_old(app):
         sizes.append([count(app, table) for table in ("ingest_problems", "api_keys", "audit_log")])
     assert sizes == [[1, 2, 3], [0, 2, 3], [0, 1, 0]]
     assert app.sql("SELECT id FROM api_keys") == [(kept,)]
+
+
+def test_a_row_from_a_fast_clock_is_never_accepted_twice(app):
+    team, sent = app.new_team(), row(ts="2027-02-01T20:00:00Z")
+    app.now = seconds("2027-01-31T23:00Z")
+    assert app.ingest(team, sent).accepted == 1
+    for moment, outcome in [("2027-03-13T01:00Z", (1, 0)), ("2027-03-14T01:00Z", (0, 1))]:
+        app.now = seconds(moment)
+        app.job(close_due_periods)
+        app.job(purge_rows)
+        report = app.ingest(team, sent)
+        assert (report.duplicate, report.rejected) == outcome
+    assert count(app, "usage_rows") == 0

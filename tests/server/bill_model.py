@@ -134,6 +134,6 @@ class Bill:
             self.first_open = self.period_after(period)
 
     def purge(self, now):
-        mark = min(self.first_open, self.period_at(now - self.retention_seconds))
+        mark = min(self.first_open, self.period_at(now - self.retention_seconds - DAY_SECONDS))
         self.purged_before = max(self.purged_before, mark)
         self.by_id = {key: row for key, row in self.by_id.items() if row["day"] >= mark}

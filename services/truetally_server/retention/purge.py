@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 
 from truetally_server.errors import Problem
+from truetally_server.ingest.records import MAX_CLOCK_ERROR_SECONDS
 from truetally_server.integrity.findings import Findings
 from truetally_server.retention.batches import delete_in_batches
 from truetally_server.service import Service
@@ -34,7 +35,8 @@ ORDER BY team_id
 
 
 async def purge_rows(service: Service) -> None:
-    oldest = service.now() - timedelta(days=service.settings.retention_days)
+    # A row booked at its time of receipt keeps its id until its own, later time is too old as well.
+    oldest = service.now() - timedelta(service.settings.retention_days, MAX_CLOCK_ERROR_SECONDS)
     database = service.database
     for team_id, version in await database.fetch(_MAY_BE_DUE, oldest.date() - _MIN_PERIOD):
         for team in await service.teams.at_least([(team_id, version)]):
