@@ -164,6 +164,12 @@ def unix_seconds(ts: datetime | float) -> float:
     return ts / 1000 if ts >= FIRST_MILLISECONDS else ts
 
 
+def booked_seconds(ts: datetime | float | None, now: float) -> float:
+    """For local totals. Like the server, they book a row with no time or a future one as of now."""
+    seconds = now if ts is None else unix_seconds(ts)
+    return seconds if 0.0 <= seconds <= now else min(max(seconds, 0.0), now)
+
+
 def content(row: Row) -> tuple[Any, ...]:
     """The row's `CONTENT_FIELDS` after defaults. Counts that default to 0 are None when 0."""
     return (

@@ -56,16 +56,27 @@ def lifetime(ledger):
     tallies = tallies_of(map(parse_row, rows_in(ledger.folder)))
     for group in ledger.rollup().groups:
         tallies[group.op, group.source, group.model] += group.tally
-    return tallies
+    return {key: tally for key, tally in tallies.items() if tally != Tally()}
 
 
 @given(rows=st.lists(strategies.row_fields(), min_size=8, max_size=20), repeats=st.integers(0, 3))
 def test_the_rollup_and_the_rows_left_add_up_to_every_row_once(tmp_path_factory, rows, repeats):
     rows = [row | {"request_id": f'{n}é"' * 9, "ts": 1_780_000_000} for n, row in enumerate(rows)]
-    ledger = filled(tmp_path_factory.mktemp("ledger"), rows + rows[:repeats])
+    conflicts = [rows[-1] | {"request_id": row["request_id"]} for row in rows[1 : repeats + 1]]
+    ledger = filled(tmp_path_factory.mktemp("ledger"), rows + rows[:repeats] + conflicts * 2)
     drop_due_files(ledger, 600)
     assert ledger.rollup().through_file > 0
     assert lifetime(ledger) == tallies_of(map(parse_row, rows))
+
+
+@pytest.mark.parametrize("ts", ["0001-01-01T00:00:00+01:00", "9999-12-31T23:59:59.999999Z"])
+def test_a_row_from_a_wild_clock_does_not_stop_rotation(home, ts):
+    fields = {"ts": ts, "model": "gpt-5", "tokens_before": 1000, "tokens_after": 100}
+    ledger = filled(home / "local", [fields | {"request_id": f"r{n}"} for n in range(9)])
+    drop_due_files(ledger, 1)
+    (group,) = ledger.rollup().groups
+    assert group.tally.rows == 9 - len(rows_in(ledger.folder)) > 0
+    assert (ledger.rollup().newest_ts or 0) <= time.time()
 
 
 def test_a_client_drops_files_after_100_days(home):

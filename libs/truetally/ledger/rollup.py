@@ -3,6 +3,7 @@
 import re
 import time
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 # Pricing would load this on first use, when no lock keeps a fork away.
@@ -13,31 +14,54 @@ from truetally.ledger.folder import Rollup, RollupGroup
 from truetally.ledger.lines import read_line
 from truetally_core.accounting import book
 from truetally_core.prices import SLOT_SECONDS, listed_price
-from truetally_core.rows import Row, unix_seconds
+from truetally_core.rows import Row, booked_seconds
 from truetally_core.totals import Tally
+
+_GroupKey = tuple[str | None, str | None, str | None]
 
 _find_quoted_ids = re.compile(rb'"request_id": ?("(?:[^"\\\n]|\\.)+")').findall
 
 
-def rows_only_in(path: Path, later_paths: list[Path]) -> list[Row]:
-    """An id that was recorded again is left to the later file, so that it counts once."""
+def with_file(rollup: Rollup, path: Path, later_paths: list[Path]) -> Rollup:
+    """Of an id that was recorded again, the first row stands, as it does on the server.
+
+    Readers will take the next one for the first once this file is gone, so it is subtracted here.
+    """
+    now, rows = time.time(), _first_rows(path.read_bytes())
+    tallies = defaultdict(Tally, {(g.op, g.source, g.model): g.tally for g in rollup.groups})
+    for key, tally in _tallies_of(rows.values(), now).items():
+        tallies[key] += tally
+    for key, tally in _tallies_of(_repeats(set(rows), later_paths), now).items():
+        tallies[key] -= tally
+    times = [booked_seconds(row.ts, now) for row in rows.values()]
+    return msgspec.structs.replace(
+        rollup,
+        newest_ts=max([*times, rollup.newest_ts or 0.0]) or None,
+        groups=tuple(RollupGroup(*key, msgspec.structs.asdict(t)) for key, t in tallies.items()),
+    )
+
+
+def _first_rows(lines: bytes) -> dict[bytes, Row]:
+    """By id, quoted as in the file."""
     rows: dict[bytes, Row] = {}
-    for line in path.read_bytes().splitlines():
+    for line in lines.splitlines():
         if isinstance(row := read_line(line), Row):
             rows.setdefault(msgspec.json.encode(row.request_id), row)
-    for later in later_paths:
-        for quoted_id in rows.keys() & _find_quoted_ids(later.read_bytes()):
-            del rows[quoted_id]
-    return list(rows.values())
+    return rows
 
 
-def with_rows(rollup: Rollup, rows: list[Row], file_number: int, unshipped: int) -> Rollup:
-    tallies = defaultdict(Tally, {(g.op, g.source, g.model): g.tally for g in rollup.groups})
-    newest_ts = rollup.newest_ts
+def _repeats(quoted_ids: set[bytes], paths: list[Path]) -> Iterator[Row]:
+    for path in paths:
+        lines = path.read_bytes()
+        if not quoted_ids.isdisjoint(_find_quoted_ids(lines)):
+            rows = _first_rows(lines)
+            yield from (rows[quoted_id] for quoted_id in quoted_ids & rows.keys())
+            quoted_ids -= rows.keys()
+
+
+def _tallies_of(rows: Iterable[Row], now: float) -> dict[_GroupKey, Tally]:
+    tallies: defaultdict[_GroupKey, Tally] = defaultdict(Tally)
     for row in rows:
-        ts = time.time() if row.ts is None else unix_seconds(row.ts)
-        newest_ts = max(ts, newest_ts or 0)
-        booking = book(row, listed_price(row.model, ts // SLOT_SECONDS))
-        tallies[row.op, row.source, row.model].add(row, booking)
-    groups = (RollupGroup(*key, msgspec.structs.asdict(tally)) for key, tally in tallies.items())
-    return Rollup(file_number, newest_ts, rollup.unshipped_rows + unshipped, tuple(groups))
+        price = listed_price(row.model, booked_seconds(row.ts, now) // SLOT_SECONDS)
+        tallies[row.op, row.source, row.model].add(row, book(row, price))
+    return tallies

@@ -5,6 +5,8 @@ import threading
 import time
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from truetally.ledger.cursor import Cursor
 from truetally.ledger.folder import ROLLUP_FILE, Ledger
 from truetally.ledger.lock import try_lock
@@ -32,15 +34,16 @@ def drop_due_files(ledger: Ledger, max_bytes: int) -> int:
 def _drop_oldest_file(ledger: Ledger) -> int:
     # Accounting and the price list are slow to load, and few processes ever drop a file.
     with _importing:
-        from truetally.ledger.rollup import rows_only_in, with_rows
+        from truetally.ledger.rollup import with_file
 
     number, *later = ledger.file_numbers()
     path, rollup, unshipped = ledger.file(number), ledger.rollup(), 0
     # Otherwise a crash came between storing the rollup and deleting the file.
     if number > rollup.through_file:
         unshipped = _unshipped_rows(ledger, path)
-        rows = rows_only_in(path, [ledger.file(each) for each in later])
-        ledger.store(ROLLUP_FILE, with_rows(rollup, rows, number, unshipped))
+        summed = with_file(rollup, path, [ledger.file(each) for each in later])
+        lost = rollup.unshipped_rows + unshipped
+        ledger.store(ROLLUP_FILE, replace(summed, through_file=number, unshipped_rows=lost))
     path.unlink()
     return unshipped
 

@@ -12,7 +12,7 @@ import msgspec
 
 from truetally_core.accounting import book
 from truetally_core.prices import SLOT_SECONDS, listed_price
-from truetally_core.rows import FIELDS, Row, unix_seconds
+from truetally_core.rows import FIELDS, Row, booked_seconds
 from truetally_core.totals import Tally
 
 DIMENSIONS = ("op", "source", "model")
@@ -37,10 +37,7 @@ class Books:
         now, since, until, tallies = self.now, self.since, self.until, self.tallies
         times = []
         for row in rows:
-            ts = now if row.ts is None else unix_seconds(row.ts)
-            if not 0.0 <= ts <= now:
-                # A wrong clock. The server books a row from the future at its time of receipt.
-                ts = min(max(ts, 0.0), now)
+            ts = booked_seconds(row.ts, now)
             if since <= ts < until:
                 times.append(ts)
                 price = listed_price(row.model, ts // SLOT_SECONDS)

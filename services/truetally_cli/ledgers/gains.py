@@ -50,7 +50,9 @@ class Gains:
         position = DIMENSIONS.index(dimension)
         groups: defaultdict[str | None, Tally] = defaultdict(Tally)
         for key, tally in self.books.tallies.items():
-            groups[key[position]] += tally
+            # A rollup cancels a later row whose id it holds, which can leave nothing.
+            if tally != Tally():
+                groups[key[position]] += tally
         return sorted(groups.items(), key=_rank)
 
 
