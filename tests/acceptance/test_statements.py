@@ -101,6 +101,19 @@ def test_late_rows_and_voids_adjust_the_next_statement_under_the_old_terms(serve
     assert "is closed" in " ".join(team.ok("GET", "/rows/early")["explanation"])
 
 
+def test_an_adjustment_and_the_event_carry_coverage_and_fail_open_rate(server):
+    team = old_team(server)
+    close(team, 1)
+    team.send(
+        in_month(1), in_month(1, counterfactual_input_tokens=None), in_month(2, fail_open=True)
+    )
+    february = close(team, 2)[-1]
+    (adjustment,) = february["adjustments"]
+    assert (adjustment["used"], adjustment["totals"]["coverage"]) == (400, 0.5)
+    event = events(team)[-1]
+    assert (event["totals"]["fail_open_rate"], event["adjustments"]) == (1, [adjustment])
+
+
 def test_used_is_floored_for_each_period_and_not_for_an_adjustment(server):
     team = old_team(server)
     team.send(in_month(1, counterfactual_input_tokens=300))

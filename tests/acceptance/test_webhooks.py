@@ -60,9 +60,9 @@ def percents(team, receiver):
 def test_a_crossing_arrives_signed_with_the_quotas_figures(server, receiver):
     team = server.new_team(TEN_REQUESTS, timezone="Asia/Kathmandu")
     hook = subscribe(team, receiver)
-    team.send(*rows(7), *rows(5, estimated=True))
+    team.send(*rows(5), *rows(2, counterfactual_input_tokens=None), *rows(5, estimated=True))
     assert settled(team, receiver) == []
-    team.send(row())
+    team.send(row(fail_open=True))
     settled(team, receiver)
     (received,) = receiver.received
     event = Webhook(hook["secret"]).verify(received.body, received.headers)
@@ -76,6 +76,9 @@ def test_a_crossing_arrives_signed_with_the_quotas_figures(server, receiver):
         "meter": "requests",
         "used": 8,
         "limit": 10,
+        "coverage": 0.75,
+        "fail_open_rate": 0.125,
+        "incomplete": False,
         "period": team.quota()["period"],
     }
     (logged,) = log_of(team)

@@ -97,3 +97,17 @@ def test_pricing_stops_at_a_period_that_closes_meanwhile(app):
         return batches
 
     assert app.run(close_after_each_batch()) == [1]
+
+
+def test_the_next_statement_says_that_a_late_row_left_a_period_incomplete(app):
+    def adjusted(day):
+        return [(e["used"], e["incomplete"]) for e in close(app, team, day)[-1].adjustments]
+
+    team = app.new_team(plan="dollars")
+    assert adjusted("2027-02-10") == []
+    app.ingest(team, unpriced_row("2027-01-10"))
+    assert adjusted("2027-03-10") == [("0", True)]
+    assert adjusted("2027-04-10") == []
+    set_price(app)
+    app.call(price_team_rows, team.name)
+    assert adjusted("2027-05-10") == [("3", False)]

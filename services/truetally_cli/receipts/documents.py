@@ -13,6 +13,7 @@ from truetally_cli.receipts.options import writing
 from truetally_core.receipts.documents import Document
 from truetally_core.receipts.signing import canonical
 
+_INCOMPLETE = "requests with no price are left out"
 MAX_DOCUMENT_BYTES = 64 * 2**20
 
 
@@ -71,11 +72,12 @@ def _print_charges(statement: Document) -> None:
     for name in ("limit", "used", "overage"):
         fields.append((name.capitalize(), amount(terms["meter"], statement[name])))
     if statement["incomplete"]:
-        fields.append(("Incomplete", "requests with no price are left out"))
+        fields.append(("Incomplete", _INCOMPLETE))
     for change in statement["adjustments"]:
         used, overage = (amount(change["meter"], change[name]) for name in ("used", "overage"))
         period = days(change["from"], change["to"])
-        fields.append(("Adjustment", f"{period}: used {used}, overage {overage}"))
+        note = _INCOMPLETE if change["incomplete"] else display.quality(change["totals"])
+        fields.append(("Adjustment", f"{period}: used {used}, overage {overage} ({note})"))
     display.print_fields(fields)
     display.say()
 

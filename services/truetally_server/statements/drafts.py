@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
-from truetally_core.meters import Meter, amount_of, is_incomplete, used_units
+from truetally_core.meters import Meter, amount_of, used_units
 from truetally_core.periods import Period
 from truetally_core.receipts.charges import Charge, charge_of
 from truetally_core.receipts.documents import Document, SignedRows, document_of
@@ -41,7 +41,7 @@ class Draft:
         team, start = self.team, self.period.start
         terms = team.terms_for(start)
         meter = terms.meter
-        tally = self.tallies.get(start, Tally())
+        tally, charge = self.tallies.get(start, Tally()), self.charge(start)
         fields = {
             **receipt_fields(team, self.period, self.as_of, rows, tally, now),
             "number": self.number,
@@ -56,8 +56,8 @@ class Draft:
                 "top_ups": amount_of(meter, team.top_up_units.get((start, meter), 0)),
             },
             "limit": _amount(meter, team.limit_units(start)),
-            **self.charge(start).amounts(meter),
-            "incomplete": is_incomplete(meter, tally),
+            **charge.amounts(meter),
+            "incomplete": charge.incomplete,
             "members": [
                 {
                     "id": shown_member_id(member_id),
@@ -69,8 +69,8 @@ class Draft:
                 if own.rows or own.estimated_rows
             ],
             "adjustments": [
-                self._adjustment(period, charge)
-                for period, charge in self.changed_charges().items()
+                self._adjustment(period, changed)
+                for period, changed in self.changed_charges().items()
                 if period != start
             ],
         }
@@ -89,6 +89,8 @@ class Draft:
             "stated": stated.amounts(meter),
             "recomputed": charge.amounts(meter),
             **charge.less(stated).amounts(meter),
+            "incomplete": charge.incomplete,
+            "totals": self.tallies.get(start, Tally()).totals(),
         }
 
 

@@ -34,7 +34,7 @@ class Statement(Receipt):
     incomplete: bool = Field(description="A `cost_usd` period with unpriced requests.")
     members: list[dict[str, Any]] = Field(description="Each has `id`, `cap`, `used` and `totals`.")
     adjustments: list[dict[str, Any]] = Field(
-        description="Changes to `used` and `overage` of earlier periods since they were stated."
+        description="Changes to `used`, `overage` and `incomplete` of periods stated earlier."
     )
 
 

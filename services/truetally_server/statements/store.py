@@ -16,7 +16,10 @@ from truetally_server.teams.team import WHOLE_TEAM, Team
 from truetally_server.totals.sql import COLUMNS, tally_of
 
 EVENT_TYPE = "statement.closed"
-_EVENT_FIELDS = ("team", "number", "from", "to", "period", "limit", "used", "overage")
+_EVENT_FIELDS = (
+    *("team", "number", "from", "to", "period"),
+    *("limit", "used", "overage", "incomplete", "totals", "adjustments"),
+)
 
 _DUE = """
 SELECT t.id FROM teams t
@@ -57,10 +60,11 @@ SELECT * FROM unnest($1::int[], $2::int[], $3::date[])
 ON CONFLICT (team_id) DO UPDATE SET number = excluded.number, period_end = excluded.period_end
 """
 _RESTATE = """
-INSERT INTO stated_amounts (team_id, period, used_units, overage_units)
-SELECT * FROM unnest($1::int[], $2::date[], $3::numeric[], $4::numeric[])
+INSERT INTO stated_amounts (team_id, period, used_units, overage_units, incomplete)
+SELECT * FROM unnest($1::int[], $2::date[], $3::numeric[], $4::numeric[], $5::bool[])
 ON CONFLICT (team_id, period) DO UPDATE SET
-    used_units = excluded.used_units, overage_units = excluded.overage_units
+    used_units = excluded.used_units, overage_units = excluded.overage_units,
+    incomplete = excluded.incomplete
 """
 _ANNOUNCE = f"""
 INSERT INTO events (team_id, key, type, data)
@@ -107,8 +111,8 @@ async def read_drafts(
             drafts[team_id].tallies[start] = tally_of(sums)
         else:
             drafts[team_id].member_tallies[member_id] = tally_of(sums)
-    for team_id, start, used, overage in await connection.fetch(_STATED, ids):
-        drafts[team_id].stated[start] = Charge(int(used), int(overage))
+    for team_id, start, used, overage, incomplete in await connection.fetch(_STATED, ids):
+        drafts[team_id].stated[start] = Charge(int(used), int(overage), incomplete)
     for (team_id,) in await connection.fetch(_WITH_ROWS, ids, starts, ends):
         drafts[team_id].has_rows = True
     return list(drafts.values())
@@ -152,5 +156,4 @@ def _event(document: Document) -> Document:
     return {
         **{name: document[name] for name in _EVENT_FIELDS},
         **{name: document["terms"][name] for name in ("plan", "meter")},
-        "adjustments": document["adjustments"],
     }

@@ -9,6 +9,14 @@ from truetally_server.teams.team import WHOLE_TEAM, Team, date_of
 from truetally_server.totals.sql import used_units
 
 EVENT_TYPE = "quota.threshold_crossed"
+# The sums that an event keeps, to say how much of `used` was measured and priced.
+QUALITY_FIELDS = (
+    "measured_rows",
+    "hole_rows",
+    "unanswered_rows",
+    "fail_open_rows",
+    "unpriced_requests",
+)
 _MAX_BIGINT = 2**63 - 1
 
 # The fields of the SQL type `limit_watch`.
@@ -37,9 +45,10 @@ def insert_crossings(totals: str, watches: str) -> str:
     INSERT INTO events (team_id, key, type, data)
     SELECT team_id, concat_ws('/', 'threshold', unix_period, member_id, percent), '{EVENT_TYPE}',
            jsonb_build_object('period', period, 'member_id', member_id, 'percent', percent,
-                              'meter', meter, 'used_units', used, 'limit_units', limit_units)
+                              'meter', meter, 'used_units', used, 'limit_units', limit_units,
+                              {", ".join(f"'{name}', {name}" for name in QUALITY_FIELDS)})
     FROM (
-        SELECT w.*, t.period, {used_units("w.meter")} AS used
+        SELECT w.*, t.period, {", ".join(QUALITY_FIELDS)}, {used_units("w.meter")} AS used
         FROM {totals} t JOIN unnest({watches}::limit_watch[]) w
           ON w.team_id = t.team_id AND w.member_id = t.member_id
          AND date '1970-01-01' + w.unix_period = t.period

@@ -7,12 +7,13 @@ import asyncpg
 from pydantic_core import to_json
 from standardwebhooks import Webhook
 
-from truetally_core.meters import amount_of
+from truetally_core.meters import amount_of, is_incomplete
+from truetally_core.totals import Tally
 from truetally_server.quota.standing import period_times
 from truetally_server.service import Service
 from truetally_server.teams.names import member_names
 from truetally_server.teams.team import WHOLE_TEAM, Team, shown_member_id
-from truetally_server.totals.thresholds import EVENT_TYPE
+from truetally_server.totals.thresholds import EVENT_TYPE, QUALITY_FIELDS
 from truetally_server.webhooks.outbox import OPERATOR
 
 
@@ -47,6 +48,8 @@ async def _crossing(service: Service, team: Team, data: dict[str, Any]) -> dict[
         member = (await member_names(service.database, team.id, [number])).get(number)
         member_id = shown_member_id(number)
     period = team.calendar.period_of(date.fromisoformat(data["period"]))
+    tally = Tally(**{name: data[name] for name in QUALITY_FIELDS})
+    totals = tally.totals()
     return {
         "member": member,
         "member_id": member_id,
@@ -54,5 +57,8 @@ async def _crossing(service: Service, team: Team, data: dict[str, Any]) -> dict[
         "meter": data["meter"],
         "used": amount_of(data["meter"], data["used_units"]),
         "limit": amount_of(data["meter"], data["limit_units"]),
+        "coverage": totals.coverage,
+        "fail_open_rate": totals.fail_open_rate,
+        "incomplete": is_incomplete(data["meter"], tally),
         "period": period_times(team.calendar, period),
     }

@@ -34,5 +34,6 @@ CREATE TABLE stated_amounts (
     period date NOT NULL,
     used_units numeric NOT NULL,
     overage_units numeric NOT NULL,
+    incomplete boolean NOT NULL,
     PRIMARY KEY (team_id, period)
 );
