@@ -135,3 +135,8 @@ def test_damaged_bytes_never_crash(fields, position, damage):
     with suppress(UnreadableBody):
         rows = decode_rows(body[:position] + damage + body[position + 1 :])
         assert all(isinstance(row, Row | Rejection) for row in rows)
+
+
+def test_text_with_a_point_for_thousands_is_not_read_as_a_small_count():
+    rejection = parse_row({"request_id": "r", "billed_input_tokens": "2.000"})
+    assert (rejection.field, "thousands" in rejection.detail) == ("billed_input_tokens", True)

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from truetally_cli.errors import Exit, Failure
+from truetally_core.rows import reads_two_ways
 
 NONE = "none"
 _SCALES = {"": 0, "k": 3, "m": 6, "b": 9}
@@ -20,7 +21,6 @@ _AMOUNT = re.compile(
 )
 _PLAIN = re.compile(r"[0-9]+(\.[0-9]+)?|\.[0-9]+")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([,_ '])[0-9]{3}(\1[0-9]{3})*(\.[0-9]+)?")
-_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def read_amount(typed: str, *, is_dollars: bool = False) -> Amount:
     power = int(match["power"] or _SCALES[match["scale"] or ""])
     if not _PLAIN.fullmatch(digits) and (power or not _GROUPED.fullmatch(digits)):
         raise ValueError(f"{typed!a} is ambiguous. Use a point for decimals, _ for thousands.")
-    if _THOUSANDS_OR_DECIMALS.fullmatch(digits) and not (is_dollars or power):
+    if reads_two_ways(digits) and not (is_dollars or power):
         whole = digits.replace(".", "_")
         raise ValueError(f"{typed!a} is ambiguous. Write {whole}, or '${digits}' for dollars.")
     value = Decimal(re.sub(r"[,_ ']", "", digits)).scaleb(power).normalize()
