@@ -55,6 +55,14 @@ def test_a_plan_is_sold_used_up_and_topped_up(server, run, name):
     assert all(name in run(f"{thing} list") for thing in ("plan", "team"))
 
 
+def test_tokens_do_not_turn_into_dollars(run, name):
+    run(f"plan set {name} --included 5M --member-cap 1M")
+    assert run(f"plan set {name} --meter billed_tokens --json")["included"] == 5_000_000
+    assert "--included, --member-cap." in run(f"plan set {name} --meter cost_usd", code=2)
+    plan = run(f"plan set {name} --meter cost_usd --included 20 --member-cap none --json")
+    assert (plan["meter"], plan["included"]) == ("cost_usd", "20")
+
+
 def test_options_left_out_keep_their_values_and_none_clears(run, name):
     run(f"plan set {name} --meter cost_usd --member-cap 5 --thresholds '90%, 50'")
     plan = run(f"plan set {name} --included '$12.50' --json")

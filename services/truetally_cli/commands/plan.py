@@ -16,6 +16,9 @@ from truetally_cli.admin.typed import (
 )
 from truetally_cli.connection import Api, Refusal, pass_api, path
 from truetally_cli.display import json_option, print_fields, print_json
+from truetally_cli.errors import Exit, Failure
+
+_TOKEN_METERS = {"saved_tokens", "billed_tokens"}
 
 
 def _read_percents(typed: str) -> list[int]:
@@ -58,10 +61,14 @@ def set_plan(
 ) -> None:
     """Create or change a plan.
 
-    Options left out keep their values. The plan's teams get the change from their current
-    periods on. Amounts can be written like 5M, 1_000_000 or '$12.50'.
+    Options left out keep their values, but a meter with another unit needs its amounts again.
+    The plan's teams get the change from their current periods on. Amounts can be written like
+    5M, 1_000_000 or '$12.50'.
     """
-    check_meter(list(amounts.values()), lambda: meter or _stored_meter(api, plan))
+    stored = _stored_plan(api, plan)
+    check_meter(list(amounts.values()), lambda: meter or stored.get("meter", "saved_tokens"))
+    if stored and meter:
+        _check_kept_amounts(stored, meter, [name for name in amounts if amounts[name] is None])
     change = given(meter=meter, enforcement=enforcement, thresholds=thresholds, **amounts)
     _print_plan(api.put(path("plans", plan), change), as_json)
 
@@ -96,13 +103,22 @@ def list_plans(api: Api, as_json: bool) -> None:
     )
 
 
-def _stored_meter(api: Api, plan: str) -> str:
+def _check_kept_amounts(stored: Json, meter: str, kept: list[str]) -> None:
+    """The server keeps the number, so five million tokens would become as many dollars."""
+    is_same_unit = meter == stored["meter"] or {meter, stored["meter"]} == _TOKEN_METERS
+    options = [f"--{name.replace('_', '-')}" for name in kept if stored[name] not in (None, 0, "0")]
+    if options and not is_same_unit:
+        message = f"The plan's amounts are for {stored['meter']}. With {meter}, give them again:"
+        raise Failure(f"{message} {', '.join(options)}.", Exit.USAGE)
+
+
+def _stored_plan(api: Api, plan: str) -> Json:
     try:
-        return str(api.get(path("plans", plan))["meter"])
+        return dict(api.get(path("plans", plan)))
     except Refusal as refusal:
         if refusal.code != "plan_not_found":
             raise
-        return "saved_tokens"
+        return {}
 
 
 def _print_plan(plan: Json, as_json: bool) -> None:
