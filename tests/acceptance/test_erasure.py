@@ -160,9 +160,20 @@ def test_an_anonymous_members_rows_are_still_duplicates(team):
     ]
 
 
-def test_a_receipt_holds_when_an_anonymous_members_id_is_sent_as_a_name(team):
+def test_an_anonymous_member_goes_by_its_id(team):
+    team.send(row(member="dev-1"), row(member="dev-2"))
+    shown = team.ok("POST", "/members/anonymize", {"member": "dev-1"})["id"]
+    assert team.ok("PUT", f"/members/{shown}", {"cap": 900})["id"] == shown
+    team.send(row(member=shown))
+    assert (team.quota(member=shown)["used"], team.quota(member=shown)["limit"]) == (800, 900)
+    assert team.usage(member=shown)["totals"]["rows"] == 2
+    assert len(team.call("GET", "/export", member=shown).text.splitlines()) == 2
+
+
+def test_a_receipt_holds_when_one_members_name_is_an_anonymous_ones_id(team):
     team.send(row(member="dev-1"))
-    team.send(row(member=team.ok("POST", "/members/anonymize", {"member": "dev-1"})["id"]))
+    team.send(row(member=team.ok("GET", "/members")["items"][0]["id"]))
+    team.ok("POST", "/members/anonymize", {"member": "dev-1"})
     assert_holds(team, team.ok("POST", "/receipts", {}))
 
 

@@ -15,7 +15,7 @@ from truetally_server.coalesce import Coalescer
 from truetally_server.db.pool import Connection, Database
 from truetally_server.errors import not_found
 from truetally_server.teams.names import Named, enrol_members, member_ids
-from truetally_server.teams.team import MemberCap, Team, Terms
+from truetally_server.teams.team import MemberCap, Team, Terms, shown_member_id
 
 # A team weighs as much as this many members.
 _TEAM_WEIGHT = 12
@@ -156,4 +156,5 @@ def _team(record: asyncpg.Record, find_price: PriceFinder) -> Team:
         member_caps=caps,
         find_price=find_price,
         anonymous_ids=frozenset(record["anonymous"]),
+        member_ids={shown_member_id(each): each for each in record["anonymous"]},
     )

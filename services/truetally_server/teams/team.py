@@ -64,7 +64,7 @@ class Team:
     member_caps: dict[int, list[MemberCap]]
     find_price: PriceFinder
     anonymous_ids: frozenset[int]
-    # Filled as members are met.
+    # Filled as members are met. An anonymous one goes by its shown id.
     member_ids: dict[str, int] = field(default_factory=dict)
     last_span: DaySpan = field(default_factory=lambda: DaySpan(0, 0, 0, 0))
 
