@@ -45,7 +45,7 @@ class TokenCounter:
         return "heuristic" if self.encoding is None else "tokenizer"
 
     def count(self, content: Content) -> int:
-        """Raises `OSError` for a file that cannot be read, and `TypeError` for other things."""
+        """Raises `OSError` for a file that cannot be read, and `ValueError` for other things."""
         if isinstance(content, str):
             if self.encoding is None:
                 return _estimate(len(content))
@@ -61,6 +61,9 @@ class TokenCounter:
             return self.count(path.read_bytes()) if self.encoding else _estimate(status.st_size)
         if isinstance(content, Mapping):
             return self.count(compact_json(dict(content)))
+        if not isinstance(content, Iterable):
+            kind = type(content).__name__
+            raise ValueError(f"expected text or a file, not {kind}; `record` takes counts")
         return sum(map(self.count, content))
 
 

@@ -144,6 +144,8 @@ class Api:
                 if self.key
                 else " Pass --key, or set TRUETALLY_KEY or TRUETALLY_OPERATOR_TOKEN."
             )
+        elif code == "not_found":
+            message = self._not_ours("that it has no such route")
         elif code == "missing_scope":
             message += " Pass it as --key; with no --key or TRUETALLY_KEY, the operator's is used."
         elif wait := response.headers.get("Retry-After"):

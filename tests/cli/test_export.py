@@ -1,3 +1,4 @@
+import gzip
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -42,3 +43,16 @@ def test_row_says_how_it_was_booked(team):
     booked = run(team.server.url, OPERATOR_TOKEN, "row", team.name, "../a/b", "--json").stdout
     assert json.loads(booked)["row"]["saved_tokens"] == 400
     assert run(team.server.url, team.key, "row", "other").returncode == Exit.NOT_FOUND
+
+
+def test_a_file_holds_what_its_name_says(team, tmp_path):
+    team.send(row())
+    run(team.server.url, team.key, "export", "-o", tmp_path / "rows.csv.gz")
+    header, _ = gzip.decompress((tmp_path / "rows.csv.gz").read_bytes()).splitlines()
+    assert header.startswith(b"request_id,ts,")
+    refused = run(team.server.url, team.key, "export", "-o", tmp_path / "rows.xlsx")
+    assert refused.returncode == Exit.USAGE
+
+
+def test_a_url_with_a_path_too_many_is_named_as_the_cause(team):
+    assert b"names the server" in run(f"{team.server.url}/v1", team.key, "export").stderr

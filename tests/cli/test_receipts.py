@@ -63,6 +63,18 @@ def test_a_receipt_verifies_offline_and_says_what_differs(cli, server, team, tmp
     assert (report["holds"], report["document"]) == (False, None)
     cli("verify", "receipt.json", status=Exit.USAGE)
     cli("verify", "receipt.json", "--public-key", "x" * 5000, status=Exit.USAGE)
+    assert "names no file" in cli(*VERIFY[:3], "missing.json", status=Exit.USAGE)
+    assert "holds no row" in cli(*VERIFY, "--rows", "keys.json", status=Exit.USAGE)
+    cli(*VERIFY, "--rows", "-", stdin=b"", status=1)
+    cli(
+        "export",
+        "--receipt",
+        "receipt.json",
+        "-o",
+        "./receipt.json",
+        server=server,
+        status=Exit.USAGE,
+    )
     other = cli("signing-key", "local").strip()
     assert "not a public key that you gave" in cli(*VERIFY[:3], other, status=1)
 

@@ -63,6 +63,12 @@ def test_what_is_no_usage_block_is_refused_with_a_reason(tally, usage):
     assert rejected_in(tally.folder)[0]["code"] == "not_measured"
 
 
+def test_counts_given_as_a_reductions_text_are_refused_with_the_remedy(home):
+    with truetally.Client(vocabulary=None) as tally:
+        assert tally.record_reduction(5000, 300) is None
+    assert "`record` takes counts" in rejected_in(tally.folder)[0]["detail"]
+
+
 def test_a_reduction_keeps_counts_and_no_text(tally, home):
     tally.record_reduction(BEFORE, AFTER, overhead="word word", agent="codex", channel="shell")
     row = only_row(tally)

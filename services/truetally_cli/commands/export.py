@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import nullcontext
+from gzip import GzipFile
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,10 @@ from truetally_cli.receipts.documents import read_whole
 from truetally_cli.receipts.options import output_option, range_options, writing
 from truetally_core.receipts.documents import DoesNotHold, parse_document
 from truetally_core.wording import counted
+
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".tsv", ".parquet", ".zip")
+# A level of gzip that keeps up with the server.
+_QUICKEST = 1
 
 
 @click.command("export")
@@ -56,13 +61,18 @@ def command(
     if receipt is not None:
         if any(value is not None for value in query.values()):
             raise click.UsageError("--receipt goes without --from, --to, --as-of and --member.")
+        if output and output.resolve() == receipt.resolve():
+            raise click.UsageError("-o would overwrite the receipt.")
         signed_team, query = _signed_rows(receipt)
         team = team or signed_team
-    is_csv_file = output is not None and output.suffix.lower() == ".csv"
-    query["format"] = file_format or ("csv" if is_csv_file else "jsonl")
+    name = output.name.lower() if output else ""
+    if name.endswith(_OTHER_FORMATS):
+        raise click.UsageError("An export is JSON Lines or CSV: name it .jsonl, .csv or .csv.gz.")
+    query["format"] = file_format or ("csv" if name.endswith((".csv", ".csv.gz")) else "jsonl")
     lines = 0
     with (
-        writing(output) if output else nullcontext(sys.stdout.buffer) as file,
+        writing(output) if output else nullcontext(sys.stdout.buffer) as raw,
+        GzipFile("", "wb", _QUICKEST, raw) if name.endswith(".gz") else nullcontext(raw) as file,
         api.stream(path("teams", api.team(team), "export"), query) as response,
     ):
         for chunk in response.iter_bytes():

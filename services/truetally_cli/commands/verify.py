@@ -75,7 +75,8 @@ def _public_keys(given: str) -> Iterator[Ed25519PublicKey]:
     try:
         yield from map(parse_public_key, texts)
     except ValueError as error:
-        message = f"--public-key {error}, or a file of that. `truetally signing-key list` shows it."
+        cause = "names a file that" if is_file else "names no file, so it"
+        message = f"--public-key {cause} {error}. `truetally signing-key list` shows it."
         raise Failure(message, Exit.USAGE) from None
 
 

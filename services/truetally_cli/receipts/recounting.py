@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from truetally_cli.display import plain
+from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.blocks import BLOCK_BYTES, BlockReader
 from truetally_cli.ledgers.files import STDIN, name_of
 from truetally_core.receipts.digest import CHUNK_BYTES, RowDigest, split_hashes
@@ -35,7 +37,11 @@ def recount_file(document: Document, file: Path) -> list[Difference]:
             with (folder / str(share)).open("rb") as hashes:
                 while joined := hashes.read(CHUNK_BYTES):
                     digest.add(split_hashes(joined))
-        return whole.finish(digest)
+        differences = whole.finish(digest)
+    if not digest.count and any(each.code == "unreadable" for each in differences):
+        message = f"{name_of(file)} holds no row as `truetally export --receipt` writes them."
+        raise Failure(plain(message), Exit.USAGE)
+    return differences
 
 
 def _recount_share(document: Document, file: Path, folder: Path, share: int, of: int) -> Recount:
