@@ -186,7 +186,8 @@ class Client:
             try:
                 return tokenizer(vocabulary)
             except TokenizerUnavailable as error:
-                self._recorder.warnings.once(f"{error}. Until then, rows are estimates.")
+                until = "Until then, reductions are estimates and requests with no probe are holes."
+                self._recorder.warnings.once(f"{error}. {until}")
         return TokenCounter()
 
 

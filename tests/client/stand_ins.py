@@ -65,6 +65,7 @@ class Provider:
         self.probe_may_answer.set()
         self.stream_fault = None
         self.compress = False
+        self.iterations = None
 
     def __call__(self, path, headers, body):
         request, path = json.loads(body), path.partition("?")[0]
@@ -81,6 +82,8 @@ class Provider:
             return json_answer(error, self.call_status)
         api = {"messages": _messages, "responses": _responses, "completions": _chat}
         whole, events = api[path.rpartition("/")[2]](request, tokens)
+        if self.iterations:
+            whole["usage"]["iterations"] = events[-2]["usage"]["iterations"] = self.iterations
         if not request.get("stream"):
             return json_answer(whole)
         if self.stream_fault:

@@ -24,6 +24,7 @@ APIS = {
     "messages": (ANTHROPIC, CLAUDE | {"metadata": {"user_id": "dev-1"}}),
     "beta.messages": (ANTHROPIC, CLAUDE | {"betas": ["some-beta"]}),
     "responses": (OPENAI, {"model": "gpt-5", "input": MESSAGES, "max_output_tokens": 20}),
+    "beta.responses": (OPENAI, {"model": "gpt-5", "input": MESSAGES}),
     "chat.completions": (OPENAI, CHAT),
 }
 STYLES = ["plain", "stream", "helper", "raw", "raw stream", "streaming response"]
@@ -93,6 +94,8 @@ async def use_async(resource, request, style):
 def test_the_edited_request_is_sent_and_the_original_sized(
     tally, provider, wrap, api, is_async, style, caplog
 ):
+    # That API has no `stream` helper.
+    style = "stream" if (api, style) == ("beta.responses", "helper") else style
     answer = use(wrap(api, is_async=is_async, op="shorten"), api, style)
 
     row = only_row(tally)
@@ -241,12 +244,31 @@ def test_an_edit_that_grows_the_request_is_a_loss(tally, wrap):
     assert booked(only_row(tally)).saving == -3
 
 
-def test_a_tokenizer_does_not_guess_at_a_dropped_picture(tally, wrap):
-    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "QUJD" * 999}}
-    messages = [*MESSAGES, {"role": "user", "content": [picture]}]
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "QUJD" * 999}},
+        {"type": "computer_screenshot", "image_url": "data:image/png;base64," + "QUJD" * 999},
+        {"type": "reasoning", "encrypted_content": "QUJD" * 999},
+        {"type": "thinking", "thinking": "word", "signature": "QUJD" * 999},
+    ],
+    ids=lambda block: block["type"],
+)
+def test_a_tokenizer_does_not_guess_at_a_dropped_picture_or_sealed_block(tally, wrap, block):
+    messages = [*MESSAGES, {"role": "user", "content": [block]}]
     client = wrap("chat.completions", lambda body: body | {"messages": MESSAGES})
     client.chat.completions.create(model="gpt-5", messages=messages)
     assert booked(only_row(tally)).state == "hole"
+
+
+def test_with_no_tokenizer_a_request_is_a_hole_and_still_billed(home, provider):
+    with truetally.Client(vocabulary=None) as tally:
+        use(
+            tally.wrap(openai.OpenAI(base_url=provider.url, api_key="test"), shorten),
+            "chat.completions",
+        )
+        row = only_row(tally)
+    assert (booked(row).state, row["billed_output_tokens"]) == ("hole", OUTPUT_TOKENS)
 
 
 def test_a_gateway_with_no_probe_can_use_the_tokenizer(tally, provider, wrap):
@@ -281,6 +303,35 @@ def test_the_probe_carries_the_call_s_beta_headers(tally, provider, wrap):
     use(wrap("beta.messages"), "beta.messages")
     assert tally.flush()
     assert "some-beta" in provider.probe_headers[0]["anthropic-beta"]
+
+
+def test_a_beta_probe_sees_what_the_provider_will_cut(tally, provider, wrap):
+    cuts = {"edits": [{"type": "clear_tool_uses_20250919"}]}
+    wrap().beta.messages.create(**CLAUDE, context_management=cuts)
+    assert only_row(tally)["method"] == "provider"
+    assert provider.probes[0]["context_management"] == cuts
+
+
+@pytest.mark.parametrize(
+    ("api", "field"),
+    [("beta.messages", "thread"), ("responses", "prompt"), ("responses", "context_management")],
+)
+def test_input_that_no_probe_sees_is_left_to_the_tokenizer(tally, provider, wrap, api, field):
+    attrgetter(api)(wrap(api)).create(**APIS[api][1], extra_body={field: {"id": "kept"}})
+    row = only_row(tally)
+    assert (row["method"], booked(row).saving, provider.probes) == ("tokenizer", 60, [])
+
+
+@pytest.mark.parametrize("style", ["plain", "stream"])
+def test_a_compaction_is_billed_and_earns_no_saving(tally, provider, wrap, style):
+    provider.iterations = [
+        {"type": "compaction", "input_tokens": 1000, "output_tokens": 200},
+        {"type": "message", "input_tokens": 50, "output_tokens": OUTPUT_TOKENS},
+    ]
+    use(wrap(), "beta.messages", style)
+    row = only_row(tally)
+    assert (row["billed_input_tokens"], row["billed_output_tokens"]) == (1050, 200 + OUTPUT_TOKENS)
+    assert booked(row).state == "hole"
 
 
 def test_an_async_client_takes_an_async_edit(tally, wrap):

@@ -21,7 +21,12 @@ _MEDIA_TYPES = (
     "document",
     "file",
     "input_file",
+    "computer_screenshot",
+    "image_generation_call",
+    "redacted_thinking",
 )
+# A block with one of these is billed for what is sealed in it, not for its text.
+_SEALED_KEYS = ("encrypted_content", "signature")
 # These steer the provider and never reach the model.
 _UNSEEN_KEYS = ("type", "cache_control")
 _SCALARS = (str, int, float, type(None))
@@ -62,8 +67,11 @@ def counted_difference(original: Body, sent: Body, counter: TokenCounter) -> Bas
     if any(is_media for is_media, _ in changed):
         # A tokenizer cannot tell what a picture or a document costs.
         return Baseline("tokenizer")
+    if changed and counter.method == "heuristic":
+        # An estimated row would take its billed usage out of every total. A hole keeps it.
+        return Baseline("tokenizer")
     extra = sum(count * counter.count(text) for (_, text), count in changed.items())
-    return Baseline(counter.method, extra_tokens=extra)
+    return Baseline("tokenizer", extra_tokens=extra)
 
 
 def _parts(body: Body) -> Iterator[tuple[bool, str]]:
@@ -79,7 +87,8 @@ def _prompt_parts(value: object) -> Iterator[tuple[bool, str]]:
             yield from _prompt_parts(item)
     elif isinstance(value, dict):
         seen = {key: item for key, item in value.items() if key not in _UNSEEN_KEYS}
-        if value.get("type") in _MEDIA_TYPES:
+        is_sealed = "type" in value and any(map(value.get, _SEALED_KEYS))
+        if is_sealed or value.get("type") in _MEDIA_TYPES:
             yield True, compact_json(seen)
         else:
             yield from _prompt_parts(list(seen.values()))

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from truetally.background import EXIT_SECONDS
 from truetally.counting import TokenCounter, Vocabulary
 from truetally.recorder import Recorder
-from truetally_core.formats.provider_usage import billed_fields
+from truetally_core.formats.provider_usage import billed_fields, compactions
 from truetally_core.rows import MAX_COUNT, is_identifier
 
 Body: TypeAlias = dict[str, Any]
@@ -69,6 +69,9 @@ class Call:
                 self._billed = billed_fields(usage)
             except ValueError:
                 self._billed = {"billed_input_tokens": 0}
+            if compactions(usage):
+                # The provider cut the input too, and nothing tells its share from the edit's.
+                self._baseline = Baseline()
             _awaiting_baseline.add(self)
             self._record_if_whole()
 

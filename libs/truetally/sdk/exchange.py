@@ -16,15 +16,20 @@ from truetally.sdk.call import Baseline, Body, Call, Metering
 
 PROBE_SECONDS = 10.0
 CHAT_PATH = "/chat/completions"
+_BETA_MESSAGES_PATH = "/v1/messages?beta=true"
 # The paths that are measured, each with the SDK's method that counts such a request.
 PROBES = {
     "/v1/messages": "messages.count_tokens",
-    "/v1/messages?beta=true": "beta.messages.count_tokens",
+    _BETA_MESSAGES_PATH: "beta.messages.count_tokens",
     "/responses": "responses.input_tokens.count",
+    "/responses?beta=true": "beta.responses.input_tokens.count",
     CHAT_PATH: None,
 }
 # Their SDK clients have no way to count tokens.
 _HOSTS_WITHOUT_PROBE = ("Azure", "Bedrock")
+# With these the provider adds to the input or cuts it, and a probe that cannot take them is wrong.
+_NO_PROBE_TAKES = frozenset({"thread", "prompt"})
+_ONLY_BETA_MESSAGES_TAKES = frozenset({"context_management", "mcp_servers"})
 
 
 class Exchange:
@@ -33,9 +38,11 @@ class Exchange:
     def __init__(self, metering: Metering, probing_client: Any, path: str, arguments: Body) -> None:
         self._metering = metering
         self._probing_client = probing_client
-        self._path = path
         self._arguments = arguments
         self._options = dict(arguments.get("options") or {})
+        # Anthropic's SDK keeps the query of a beta call apart from its path.
+        is_beta = "beta" in (self._options.get("qualifiers") or ())
+        self._path = _BETA_MESSAGES_PATH if is_beta and path == "/v1/messages" else path
         extra_body = self._options.pop("extra_json", None) or {}
         self._original: Body = plain_copy({**arguments["body"], **extra_body})
         self._sent = self._original
@@ -102,7 +109,12 @@ class Exchange:
     def _has_probe(self) -> bool:
         host = type(self._probing_client).__name__
         offered = PROBES[self._path] and not any(name in host for name in _HOSTS_WITHOUT_PROBE)
-        return bool(offered and self._metering.may_probe)
+        unseen = _NO_PROBE_TAKES
+        if self._path != _BETA_MESSAGES_PATH:
+            unseen |= _ONLY_BETA_MESSAGES_TAKES
+        return bool(offered and self._metering.may_probe) and not any(
+            map(self._original.get, unseen)
+        )
 
     @contextmanager
     def _failing_open(self) -> Iterator[None]:
