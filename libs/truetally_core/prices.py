@@ -81,6 +81,9 @@ def listed_price(model: str | None, slot: float) -> Price | None:
     if listed is None:
         return None
     prices = listed.get_prices(_moment(slot))
+    if prices.requests_kcount:
+        # Rates are for tokens alone, and a price that left this fee out would pass for the whole.
+        return None
     buckets = {name: _steps(getattr(prices, f"{name}_mtok")) for name in RATE_NAMES}
     if "claude" in listed.id and buckets["cache_write"] and not buckets["cache_write_1h"]:
         # The list lacks this rate for some hosts; Claude's one-hour writes cost twice its input.

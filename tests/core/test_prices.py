@@ -127,6 +127,10 @@ def test_unknown_and_look_alike_ids_have_no_price(model):
     assert listed_price(model, SLOT) is None
 
 
+def test_a_model_with_a_fee_for_each_request_has_no_price():
+    assert listed_price("perplexity/sonar", SLOT) is None
+
+
 def test_the_guard_against_look_alikes_keeps_the_lists_own_ids():
     ids = [
         f"{provider.id}/{model.id}"
