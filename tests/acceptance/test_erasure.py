@@ -160,11 +160,18 @@ def test_an_anonymous_members_rows_are_still_duplicates(team):
     ]
 
 
-def test_an_anonymous_member_goes_by_its_id(team):
+def test_an_anonymous_member_goes_by_its_id(server):
+    team = server.new_team({"included": 10_000, "enforcement": "hard"})
     team.send(row(member="dev-1"), row(member="dev-2"))
     shown = team.ok("POST", "/members/anonymize", {"member": "dev-1"})["id"]
     assert team.ok("PUT", f"/members/{shown}", {"cap": 900})["id"] == shown
-    team.send(row(member=shown))
+    sent = row(member=shown)
+    team.send(sent)
+    hold = {"request_id": "next", "amount": 101, "member": shown}
+    assert team.post(json.dumps(hold), path=f"{team.path}/holds").json()["reason"] == "member_cap"
+    claims = {"rows": [[sent["request_id"], fingerprint(parse_row(sent)), None, shown]]}
+    found = team.ok("POST", "/reconciliation/rows", claims, key=team.new_key("read", member=shown))
+    assert [each["status"] for each in found["differing"]] == ["other_day"]
     assert (team.quota(member=shown)["used"], team.quota(member=shown)["limit"]) == (800, 900)
     assert team.usage(member=shown)["totals"]["rows"] == 2
     assert len(team.call("GET", "/export", member=shown).text.splitlines()) == 2

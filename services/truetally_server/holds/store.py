@@ -11,7 +11,8 @@ from truetally_server.totals.sql import used_units
 
 _USED = f"SELECT {used_units('$3::text')} FROM period_totals WHERE team_id = $1 AND period = $2"
 _STANDING = f"""
-SELECT s.last_commit, m.id, ({_USED} AND member_id = {WHOLE_TEAM}), ({_USED} AND member_id = m.id),
+SELECT s.last_commit, coalesce($6, m.id), ({_USED} AND member_id = {WHOLE_TEAM}),
+       ({_USED} AND member_id = coalesce($6, m.id)),
        EXISTS (SELECT FROM usage_rows WHERE team_id = $1 AND request_id = $5)
 FROM team_state s LEFT JOIN members m ON m.team_id = s.team_id AND m.name = $4
 WHERE s.team_id = $1
@@ -47,7 +48,11 @@ async def read_standing(database: Database, team: Team, period: date, ask: Ask) 
     meter = team.terms_for(period).meter
     # No member has an empty name. A null would hide from Citus which shard the join needs.
     member = ask.member or ""
-    records = await database.fetch(_STANDING, team.id, period, meter, member, ask.request_id)
+    # An anonymous member has no name to be found by.
+    known_id = team.member_ids.get(member)
+    records = await database.fetch(
+        _STANDING, team.id, period, meter, member, ask.request_id, known_id
+    )
     if not records:
         raise not_found("team")
     commit, member_id, team_used, member_used, has_row = records[0]

@@ -133,6 +133,7 @@ async def _member_ids(
 ) -> dict[str | None, int | None]:
     names = {asked: caller.member_in_view(asked) for asked in set(asked_for)}
     ids = await member_ids(caller.service.database, team.id, {*filter(None, names.values())})
+    ids |= {shown_member_id(each): each for each in team.anonymous_ids}
     return {asked: ids.get(name, NO_SUCH_MEMBER) if name else None for asked, name in names.items()}
 
 
