@@ -15,6 +15,7 @@ from deploy.monitoring.promql import (
 
 # The share of rows that may fail open. Burn rates are multiples of it.
 FAIL_OPEN_BUDGET = 0.01
+_LIVE_ROWS = 'truetally_fleet_rows_total{arrival="live"}'
 
 
 def _burning(rate: float, long_window: str, short_window: str) -> str:
@@ -38,6 +39,14 @@ PAGES = [
         f"{_burning(14.4, '1h', '5m')}\nor\n{_burning(6, '6h', '30m')}",
         "2m",
         "Across the fleet, tools are failing open and passing input through untouched.",
+    ),
+    Alert(
+        "TruetallyFleetSilent",
+        all_of(
+            f"{gained(_LIVE_ROWS, '10m')} == 0", f"{gained(_LIVE_ROWS, '10m', offset='7d')} >= 300"
+        ),
+        "2m",
+        "No team has sent a row for 10 minutes that were busy a week ago.",
     ),
     Alert(
         "TruetallyDown",

@@ -28,6 +28,11 @@ def _fail_open_share_above(share: float, window: str, at_least: int) -> str:
     return share_above(_fail_opens(window), rows, share, at_least=at_least)
 
 
+def _hole_share_above(share: float, window: str, at_least: int) -> str:
+    probed = _rows('state=~"measured|hole"', window)
+    return share_above(_rows('state="hole"', window), probed, share, at_least=at_least)
+
+
 def _outcome_share_above(outcome: str, share: float) -> str:
     return share_above(
         counted(f'truetally_ingest_rows_total{{outcome="{outcome}"}}', "30m"),
@@ -38,6 +43,7 @@ def _outcome_share_above(outcome: str, share: float) -> str:
 
 
 _FAILING_FAST = _fail_open_share_above(0.05, "30m", at_least=10)
+_MANY_HOLES = _hole_share_above(0.2, "1h", at_least=20)
 _MEASURED = _rows('state="measured"', "1h")
 # The same hours a week ago know of nights and weekends. Until there are any, yesterday's serve.
 _USUAL_ROWS = " or ".join(_rows('state!=""', "2h", offset) for offset in ("7d", "1d"))
@@ -60,11 +66,15 @@ TICKETS = [
     ),
     Alert(
         "TruetallyCoverageLow",
-        share_above(
-            _rows('state="hole"', "1h"), _rows('state=~"measured|hole"', "1h"), 0.2, at_least=20
-        ),
+        _MANY_HOLES,
         "10m",
         f"{_TEAM}: coverage was under 80% in the last hour.",
+    ),
+    Alert(
+        "TruetallyCoverageLowSustained",
+        f"({_hole_share_above(0.5, '1d', at_least=10)})\nunless\n({_MANY_HOLES})",
+        "30m",
+        f"{_TEAM}: coverage was under 50% in the last day.",
     ),
     Alert(
         "TruetallyTeamSilent",
@@ -147,7 +157,8 @@ TICKETS = [
     ),
     Alert(
         "TruetallyBackgroundWorkFailing",
-        counted('truetally_degraded_total{component!="redis"}', "1h", "component") + " >= 3",
+        # Long enough for a job that runs once an hour.
+        counted('truetally_degraded_total{component!="redis"}', "4h", "component") + " >= 3",
         "10m",
         "The service keeps going on without its {{ $labels.component }}.",
     ),

@@ -18,6 +18,17 @@ groups:
     annotations:
       summary: Across the fleet, tools are failing open and passing input through untouched.
       runbook: docs/alerts.md#truetallyfailopenburning
+  - alert: TruetallyFleetSilent
+    expr: |-
+      (sum (max by (state) (last_over_time(truetally_fleet_rows_total{arrival="live"}[10m])) - min by (state) (min_over_time(truetally_fleet_rows_total{arrival="live"}[10m]))) == 0)
+      and
+      (sum (max by (state) (last_over_time(truetally_fleet_rows_total{arrival="live"}[10m] offset 7d)) - min by (state) (min_over_time(truetally_fleet_rows_total{arrival="live"}[10m] offset 7d))) >= 300)
+    for: 2m
+    labels:
+      severity: page
+    annotations:
+      summary: No team has sent a row for 10 minutes that were busy a week ago.
+      runbook: docs/alerts.md#truetallyfleetsilent
   - alert: TruetallyDown
     expr: absent(up{job="truetally"} == 1)
     for: 2m
@@ -88,6 +99,17 @@ groups:
     annotations:
       summary: 'Team {{ $labels.team }}: coverage was under 80% in the last hour.'
       runbook: docs/alerts.md#truetallycoveragelow
+  - alert: TruetallyCoverageLowSustained
+    expr: |-
+      ((sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state="hole"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state="hole"}[1d]))) >= 10) / sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state=~"measured|hole"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state=~"measured|hole"}[1d]))) > 0.5)
+      unless
+      ((sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state="hole"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state="hole"}[1h]))) >= 20) / sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state=~"measured|hole"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state=~"measured|hole"}[1h]))) > 0.2)
+    for: 30m
+    labels:
+      severity: ticket
+    annotations:
+      summary: 'Team {{ $labels.team }}: coverage was under 50% in the last day.'
+      runbook: docs/alerts.md#truetallycoveragelowsustained
   - alert: TruetallyTeamSilent
     expr: |-
       (time() - (max by (team) (truetally_last_row_timestamp_seconds) or max by (team) (last_over_time(truetally_last_row_timestamp_seconds[10m]))) > 7200)
@@ -194,7 +216,7 @@ groups:
       summary: The replica {{ $labels.instance }} is down or cannot read Postgres, while others can.
       runbook: docs/alerts.md#truetallyreplicaunhealthy
   - alert: TruetallyBackgroundWorkFailing
-    expr: sum by (component) (increase(truetally_degraded_total{component!="redis"}[1h])) >= 3
+    expr: sum by (component) (increase(truetally_degraded_total{component!="redis"}[4h])) >= 3
     for: 10m
     labels:
       severity: ticket

@@ -43,13 +43,17 @@ async def _repeat(service: Service, job: Job) -> None:
     task = asyncio.current_task()
     # An outage met while unwinding takes the place of the cancellation.
     while task and not task.cancelling():
+        is_elected = False
         try:
-            if job.in_every_worker or await service.database.fetchval(
-                _CLAIM, name, job.every_seconds
-            ):
+            if not job.in_every_worker:
+                is_elected = await service.database.fetchval(_CLAIM, name, job.every_seconds)
+            if job.in_every_worker or is_elected:
                 await job.run(service)
         except Unavailable:
-            pass  # The pool has logged it, and the next run makes up for this one.
+            # An outage has alerts of its own. But Postgres just answered, so this job may be stuck.
+            if is_elected and not task.cancelling():
+                DEGRADED.labels("jobs").inc()
+                log.warning("a job was cut short", extra={"job": name})
         except Exception:
             DEGRADED.labels("jobs").inc()
             log.exception("a job failed", extra={"job": name})

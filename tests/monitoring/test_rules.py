@@ -30,6 +30,7 @@ class Case(NamedTuple):
 
 CASES = {
     "FailOpenBurning": Case({w.fail_opens(): 200}, 8, 31, {w.fail_opens(): 11}),
+    "FleetSilent": Case(IDLE, 15, 5, TRICKLE, lead=7 * DAY + 60, step=5),
     "Down": Case({w.UP: 0}, 3, 1, {OTHER_UP: 0}),
     "IngestErrors": Case({w.requests(503): 100}, 7, 6, {w.requests(503): 8}),
     "UsageUnreadable": Case(UNREADABLE, 3, 1, {'truetally_usage_readable{instance="other"}': 0}),
@@ -40,6 +41,15 @@ CASES = {
         {w.fail_opens(): 0.02}, 360, 600, {w.fail_opens(): 0.008}, TRICKLE, lead=60, step=5
     ),
     "CoverageLow": Case({w.rows("hole"): 200, w.rows("measured"): 0}, 25, 61, {w.rows("hole"): 45}),
+    "CoverageLowSustained": Case(
+        {w.rows("hole"): 0.1, w.rows("measured"): 0},
+        140,
+        900,
+        {w.rows("hole"): 0.015},
+        TRICKLE,
+        lead=60,
+        step=5,
+    ),
     "TeamSilent": Case(
         IDLE, 140, 5, {w.LAST_ROW: lambda seconds: seconds - 7000}, lead=DAY, step=5
     ),
@@ -55,7 +65,7 @@ CASES = {
     "QuotaNear": Case({w.USED: 800}, 5, 1, {w.USED: 799}),
     "QuotaExceeded": Case({w.USED: 1000}, 5, 1, {w.USED: 999}),
     "ReplicaUnhealthy": Case({OTHER_UP: 0}, 11, 1, UNREADABLE),
-    "BackgroundWorkFailing": Case({w.degraded("jobs"): 2}, 14, 61, {w.degraded("redis"): 99}),
+    "BackgroundWorkFailing": Case({w.degraded("jobs"): 2}, 14, 241, {w.degraded("redis"): 99}),
 }
 
 
@@ -125,6 +135,12 @@ def test_a_slow_burn_pages_too(tmp_path):
     alert = "TruetallyFailOpenBurning"
     world = World([(360, {}), (241, {w.fail_opens(): 20})], {420: [], 600: [alert]})
     check(tmp_path, {"10% for hours": world}, alert)
+
+
+def test_an_hourly_job_that_always_fails_raises_a_ticket(tmp_path):
+    alert = "TruetallyBackgroundWorkFailing"
+    world = World([(300, {w.degraded("jobs"): 1 / 60})], {130: [], 299: [alert]})
+    check(tmp_path, {"hourly": world}, alert)
 
 
 def test_a_service_that_prometheus_does_not_know_of_pages(tmp_path):

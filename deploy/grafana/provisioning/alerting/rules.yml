@@ -45,6 +45,41 @@ groups:
     annotations:
       summary: Across the fleet, tools are failing open and passing input through untouched.
       runbook: docs/alerts.md#truetallyfailopenburning
+  - uid: TruetallyFleetSilent
+    title: TruetallyFleetSilent
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: truetally-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          (sum (max by (state) (last_over_time(truetally_fleet_rows_total{arrival="live"}[10m])) - min by (state) (min_over_time(truetally_fleet_rows_total{arrival="live"}[10m]))) == 0)
+          and
+          (sum (max by (state) (last_over_time(truetally_fleet_rows_total{arrival="live"}[10m] offset 7d)) - min by (state) (min_over_time(truetally_fleet_rows_total{arrival="live"}[10m] offset 7d))) >= 300)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      queryType: math
+      model:
+        refId: B
+        datasource:
+          type: __expr__
+          uid: __expr__
+        type: math
+        expression: is_number($A)
+    for: 2m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: page
+    annotations:
+      summary: No team has sent a row for 10 minutes that were busy a week ago.
+      runbook: docs/alerts.md#truetallyfleetsilent
   - uid: TruetallyDown
     title: TruetallyDown
     condition: B
@@ -309,6 +344,41 @@ groups:
     annotations:
       summary: 'Team {{ $labels.team }}: coverage was under 80% in the last hour.'
       runbook: docs/alerts.md#truetallycoveragelow
+  - uid: TruetallyCoverageLowSustained
+    title: TruetallyCoverageLowSustained
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: truetally-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          ((sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state="hole"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state="hole"}[1d]))) >= 10) / sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state=~"measured|hole"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state=~"measured|hole"}[1d]))) > 0.5)
+          unless
+          ((sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state="hole"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state="hole"}[1h]))) >= 20) / sum by (team) (max by (team, state) (last_over_time(truetally_rows_total{arrival="live",state=~"measured|hole"}[10m])) - min by (team, state) (min_over_time(truetally_rows_total{arrival="live",state=~"measured|hole"}[1h]))) > 0.2)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      queryType: math
+      model:
+        refId: B
+        datasource:
+          type: __expr__
+          uid: __expr__
+        type: math
+        expression: is_number($A)
+    for: 30m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: ticket
+    annotations:
+      summary: 'Team {{ $labels.team }}: coverage was under 50% in the last day.'
+      runbook: docs/alerts.md#truetallycoveragelowsustained
   - uid: TruetallyTeamSilent
     title: TruetallyTeamSilent
     condition: B
@@ -689,7 +759,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: sum by (component) (increase(truetally_degraded_total{component!="redis"}[1h])) >= 3
+        expr: sum by (component) (increase(truetally_degraded_total{component!="redis"}[4h])) >= 3
         instant: true
         range: false
     - refId: B
