@@ -57,6 +57,7 @@ _NUMBER_FIELDS = frozenset({*COUNT_FIELDS, "ts"})
 _is_numeral = re.compile(r"[0-9]{1,20}(\.[0-9]{1,9})?").fullmatch
 # "2.000" is two thousand in much of the world.
 reads_two_ways = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}").fullmatch
+POINT_UNCLEAR = "has a point that could mark thousands or decimals; write digits alone"
 _matches_label = re.compile(LABEL_PATTERN).fullmatch
 
 
@@ -229,8 +230,7 @@ def _plain_spelling(fields: Mapping[Any, Any]) -> dict[str, Any]:
             if not value.isprintable():
                 raise _invalid(name)
             if name in COUNT_FIELDS and reads_two_ways(value):
-                detail = "has a point that could mark thousands or decimals; write digits alone"
-                raise InvalidRow("invalid_field", name, detail)
+                raise InvalidRow("invalid_field", name, POINT_UNCLEAR)
             if name in _NUMBER_FIELDS and _is_numeral(value):
                 value = float(value)
         if isinstance(value, float) and name != "ts" and value.is_integer():

@@ -116,7 +116,9 @@ def test_the_daily_work_needs_no_script(open_page, server):
     expect(page.get_by_role("status")).to_contain_text("top-up is added")
     page.reload()
     page.get_by_role("link", name="Overview").click()
-    expect(page.locator(".headline")).to_contain_text("3.8k of 20k saved tokens")
+    expect(page.locator(".headline")).to_contain_text(
+        "3.8k of 20k saved tokens", use_inner_text=True
+    )
 
 
 def test_by_keyboard_alone(open_page, team):
@@ -146,7 +148,7 @@ def test_by_keyboard_alone(open_page, team):
     expect(page.locator(".stats").get_by_text("1.23M")).to_be_visible()
     page.keyboard.press("Space")
     expect(page.locator(".stats").get_by_text("1.23M")).to_be_hidden()
-    assert "1,234,567" in page.locator(".stats").aria_snapshot()
+    assert "1,234,567" in page.locator(".stats").inner_text()
 
 
 def test_a_days_figures_show_on_hover(open_page, team):

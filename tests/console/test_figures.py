@@ -10,7 +10,7 @@ COUNTS = st.integers(-(10**18), 10**18)
 
 def test_tokens_are_cut_as_the_command_line_cuts_them_and_carry_their_exact_value():
     shown = wording.tokens(-19_780)
-    assert shown.striptags() == f"{wording.MINUS}19.7k"
+    assert wording.as_shown(shown) == f"{wording.MINUS}19.7k"
     assert f'title="{wording.MINUS}19,780"' in shown
 
 
@@ -25,7 +25,7 @@ def test_tokens_are_cut_as_the_command_line_cuts_them_and_carry_their_exact_valu
     ],
 )
 def test_money(dollars, shown, in_full):
-    assert wording.money(dollars).striptags() == shown
+    assert wording.as_shown(wording.money(dollars)) == shown
     assert in_full in wording.money(dollars)
 
 

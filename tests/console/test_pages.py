@@ -61,7 +61,10 @@ def test_estimates_and_unpriced_rows_stand_apart(visit, team):
     priced = {"model": "claude-sonnet-4-6", "counterfactual_input_tokens": 1_234_567}
     team.send(row(**priced), row(estimated=True), row(model="no-such-model"))
     page = visit().get(f"/teams/{team.name}")
-    assert '<span class="figure" title="1,234,367"><span>1.23M</span>' in page.text
+    assert (
+        '<span class="figure" title="1,234,367"><span>1.23M</span><span>1,234,367</span>'
+        in page.text
+    )
     assert "Estimated tokens 400 1 row, never metered" in words(page)
     assert "1 row with no price is left out" in words(page)
     assert "no-such-model 400 100% 0% \N{EN DASH} not priced" in words(page)
@@ -114,7 +117,18 @@ def test_a_top_up_sent_twice_counts_once(visit, server):
     assert team.quota()["limit"] == 2500
 
 
-@pytest.mark.parametrize("amount", ["1,5", "1.5", "-3", "NaN", "1e99", "", "\0", "0,500"])
+def test_a_top_up_typed_in_tokens_is_not_added_in_dollars(visit, server):
+    team = server.new_team({"included": 1000})
+    visitor, path = visit(), f"/teams/{team.name}"
+    fields = hidden_fields(visitor.get(f"{path}/plan")) | {"amount": "500,000"}
+    server.ok("PUT", f"/v1/plans/{team.name}", {"meter": "cost_usd", "included": 5})
+    assert "meter has changed" in words(visitor.post(f"{path}/top-ups", data=fields))
+    assert team.quota()["limit"] == "5"
+
+
+@pytest.mark.parametrize(
+    "amount", ["500.000", "1,5", "1.5", "-3", "NaN", "1e99", "", "\0", "0,500"]
+)
 def test_a_bad_amount_comes_back_with_its_reason(visit, server, amount):
     team = server.new_team({"included": 1000})
     path = f"/teams/{team.name}"

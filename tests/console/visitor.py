@@ -13,7 +13,9 @@ def hidden_fields(page):
 
 
 def words(page):
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", page.text)).split())
+    """What a browser shows at first, which leaves out the exact values of shortened figures."""
+    shown = re.sub(r"</span><span>[^<]*</span></span>", "", page.text)
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", shown)).split())
 
 
 class Visitor(httpx.Client):

@@ -8,8 +8,9 @@ from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import FormData
 
+from truetally_core.rows import POINT_UNCLEAR, reads_two_ways
 from truetally_server.console.cookies import csrf_token, token_of
-from truetally_server.errors import Problem
+from truetally_server.errors import Problem, invalid
 from truetally_server.web.problem_documents import validation_problem
 
 MAX_FORM_BYTES = 16 * 1024
@@ -25,9 +26,11 @@ class Form:
     def text(self, name: str, default: object = "") -> str:
         return str(self._fields.get(name, default)).strip()
 
-    def number(self, name: str) -> str:
+    def number(self, name: str, *, is_dollars: bool = False) -> str:
         """Takes thousands separators, since that is how the console shows numbers."""
         text = self.text(name)
+        if reads_two_ways(text) and not is_dollars:
+            raise invalid(name, POINT_UNCLEAR)
         return text.replace(",", "") if _GROUPED_NUMBER.fullmatch(text) else text
 
     def ticked(self, name: str) -> list[str]:

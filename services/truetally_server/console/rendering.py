@@ -44,6 +44,7 @@ _templates.filters |= {
         counted,
         wording.ago,
         wording.amount,
+        wording.as_shown,
         wording.day,
         wording.days,
         wording.exact,

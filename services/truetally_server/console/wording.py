@@ -46,6 +46,11 @@ def amount(value: int | str) -> Markup:
     return money(value) if isinstance(value, str) else tokens(value)
 
 
+def as_shown(figure: Markup) -> str:
+    """The shortened text alone, for places that take no markup."""
+    return figure.partition(Markup("</span><span>"))[0].striptags()
+
+
 def percent(ratio: float | None) -> Markup:
     return _absent(_DASH) if ratio is None else Markup.escape(wording.percent(ratio))
 
@@ -84,7 +89,8 @@ def _to_the_second(value: datetime) -> str:
 def _figure(shown: str, in_full: str) -> Markup:
     if shown == in_full:
         return Markup.escape(shown)
-    return Markup('<span class="figure" title="{}"><span>{}</span></span>').format(in_full, shown)
+    both = Markup('<span class="figure" title="{1}"><span>{0}</span><span>{1}</span></span>')
+    return both.format(shown, in_full)
 
 
 def _absent(text: str) -> Markup:

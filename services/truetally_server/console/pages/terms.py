@@ -73,10 +73,14 @@ async def submit_plan(visit: Visiting, team: TeamName, form: Posted) -> Response
 
 @router.post("/teams/{team}/top-ups")
 async def submit_top_up(visit: Visiting, team: TeamName, form: Posted) -> Response:
+    visit.caller.require_for(team, Need.OPERATOR)
+    meter = (await read_quota(visit.caller, team)).meter
     try:
+        if form.text("meter") != meter:
+            raise invalid("amount", "the team's meter has changed, so check the unit below")
         top_up = checked(
             NewTopUp,
-            amount=form.number("amount"),
+            amount=form.number("amount", is_dollars=meter == "cost_usd"),
             note=form.text("note") or None,
             # The same form sent twice is the same top-up.
             id=f"top_{form.text('form_id')}",
