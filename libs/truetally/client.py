@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, Unpack
 
 from truetally.background import EXIT_SECONDS
+from truetally.compactions import record_compactions
 from truetally.counting import (
     VOCABULARIES,
     Content,
@@ -81,7 +82,14 @@ class Client:
 
         Without `counterfactual_input_tokens` the row is a hole: billed, with no saving known.
         """
-        return self._record_measured(lambda: billed_fields(usage), fields)
+
+        def measure() -> Mapping[str, object]:
+            billed = billed_fields(usage)
+            if record_compactions(self._recorder, usage, {**self._labels, **fields}):
+                return {**billed, "counterfactual_input_tokens": None}
+            return billed
+
+        return self._record_measured(measure, fields)
 
     def record_reduction(
         self,

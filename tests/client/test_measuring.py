@@ -50,6 +50,15 @@ def test_gemini_usage_in_either_spelling():
     assert buckets(camel) == buckets(snake | {"thoughts_token_count": None}) == (45, 60, 0, 0, 10)
 
 
+def test_a_compaction_is_a_row_of_its_own_with_an_id_that_is_safe_to_repeat(tally):
+    usage = {"input_tokens": 50, "iterations": [{"type": "compaction", "input_tokens": 900}]}
+    assert tally.record_usage(usage, request_id="r", counterfactual_input_tokens=5000) == "r"
+    assert [
+        (row["request_id"], row["billed_input_tokens"], booked(row).state)
+        for row in rows_in(tally.folder)
+    ] == [("r/1", 900, "hole"), ("r", 50, "hole")]
+
+
 def test_usage_with_no_baseline_is_a_hole(tally):
     tally.record_usage({"input_tokens": 50}, model="m")
     tally.record_usage({"input_tokens": 50}, counterfactual_input_tokens=80)

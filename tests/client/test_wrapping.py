@@ -313,13 +313,19 @@ def test_a_beta_probe_sees_what_the_provider_will_cut(tally, provider, wrap):
 
 
 @pytest.mark.parametrize(
-    ("api", "field"),
-    [("beta.messages", "thread"), ("responses", "prompt"), ("responses", "context_management")],
+    ("api", "field", "saving"),
+    [
+        ("beta.messages", "thread", 60),
+        ("responses", "prompt", 60),
+        ("responses", "context_management", None),
+    ],
 )
-def test_input_that_no_probe_sees_is_left_to_the_tokenizer(tally, provider, wrap, api, field):
+def test_input_that_no_probe_sees_is_left_to_the_tokenizer(
+    tally, provider, wrap, api, field, saving
+):
     attrgetter(api)(wrap(api)).create(**APIS[api][1], extra_body={field: {"id": "kept"}})
     row = only_row(tally)
-    assert (row["method"], booked(row).saving, provider.probes) == ("tokenizer", 60, [])
+    assert (row["method"], booked(row).saving, provider.probes) == ("tokenizer", saving, [])
 
 
 @pytest.mark.parametrize("style", ["plain", "stream"])
@@ -329,9 +335,11 @@ def test_a_compaction_is_billed_and_earns_no_saving(tally, provider, wrap, style
         {"type": "message", "input_tokens": 50, "output_tokens": OUTPUT_TOKENS},
     ]
     use(wrap(), "beta.messages", style)
-    row = only_row(tally)
-    assert (row["billed_input_tokens"], row["billed_output_tokens"]) == (1050, 200 + OUTPUT_TOKENS)
-    assert booked(row).state == "hole"
+    assert tally.flush()
+    assert [
+        (row["billed_input_tokens"], row["model"], booked(row).state)
+        for row in rows_in(tally.folder)
+    ] == [(1000, CLAUDE["model"], "hole"), (50, CLAUDE["model"], "hole")]
 
 
 def test_an_async_client_takes_an_async_edit(tally, wrap):

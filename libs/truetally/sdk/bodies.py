@@ -67,6 +67,9 @@ def counted_difference(original: Body, sent: Body, counter: TokenCounter) -> Bas
     if any(is_media for is_media, _ in changed):
         # A tokenizer cannot tell what a picture or a document costs.
         return Baseline("tokenizer")
+    if changed and original.get("context_management"):
+        # The provider might have cut the same text.
+        return Baseline("tokenizer")
     if changed and counter.method == "heuristic":
         # An estimated row would take its billed usage out of every total. A hole keeps it.
         return Baseline("tokenizer")

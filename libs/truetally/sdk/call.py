@@ -10,9 +10,10 @@ from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
 from truetally.background import EXIT_SECONDS
+from truetally.compactions import record_compactions
 from truetally.counting import TokenCounter, Vocabulary
 from truetally.recorder import Recorder
-from truetally_core.formats.provider_usage import billed_fields, compactions
+from truetally_core.formats.provider_usage import billed_fields
 from truetally_core.rows import MAX_COUNT, is_identifier
 
 Body: TypeAlias = dict[str, Any]
@@ -67,11 +68,10 @@ class Call:
                 return
             try:
                 self._billed = billed_fields(usage)
+                if record_compactions(self.recorder, usage, self.fields):
+                    self._baseline = Baseline()
             except ValueError:
-                self._billed = {"billed_input_tokens": 0}
-            if compactions(usage):
-                # The provider cut the input too, and nothing tells its share from the edit's.
-                self._baseline = Baseline()
+                self._billed = self._billed or {"billed_input_tokens": 0}
             _awaiting_baseline.add(self)
             self._record_if_whole()
 

@@ -8,22 +8,6 @@ def billed_fields(usage: object) -> dict[str, int]:
 
     Raises `ValueError` for anything else.
     """
-    billed = _buckets(usage)
-    for compaction in compactions(usage):
-        for name, count in _buckets(compaction).items():
-            billed[name] = billed.get(name, 0) + count
-    return billed
-
-
-def compactions(usage: object) -> list[object]:
-    """Anthropic bills for summarising a long context, but leaves that out of the main counts."""
-    steps = part_of(usage, "iterations")
-    if not isinstance(steps, list):
-        return []
-    return [step for step in steps if part_of(step, "type") == "compaction"]
-
-
-def _buckets(usage: object) -> dict[str, int]:
     written = one_hour = 0
     if (prompt := _gemini(usage, "prompt_token_count")) is not None:
         read = _gemini(usage, "cached_content_token_count") or 0
@@ -54,6 +38,14 @@ def _buckets(usage: object) -> dict[str, int]:
         "billed_output_tokens": output,
     }
     return {"billed_input_tokens": uncached} | {name: n for name, n in optional.items() if n}
+
+
+def compactions(usage: object) -> list[dict[str, int]]:
+    """Anthropic bills for summarising a long context, but leaves that out of the main counts."""
+    steps = part_of(usage, "iterations")
+    if not isinstance(steps, list):
+        return []
+    return [billed_fields(step) for step in steps if part_of(step, "type") == "compaction"]
 
 
 def part_of(value: object, name: str) -> object:
