@@ -102,7 +102,11 @@ def _supervise(config: uvicorn.Config, listener: socket.socket) -> None:
     with TemporaryDirectory(prefix="truetally-metrics-") as folder:
         # prometheus-client reads this on import, in each worker.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        _Supervisor(config, [listener]).run()
+        on_hangup = signal.getsignal(signal.SIGHUP)
+        supervisor = _Supervisor(config, [listener])
+        # uvicorn would restart the workers, and so outlive its terminal.
+        signal.signal(signal.SIGHUP, on_hangup)
+        supervisor.run()
 
 
 def _create_app(settings: Settings) -> ASGIApp:
@@ -110,6 +114,8 @@ def _create_app(settings: Settings) -> ASGIApp:
     from truetally_server.app import create_app
 
     if multiprocessing.parent_process():
+        # The supervisor hears it too, and has the workers drain.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
         threading.Thread(target=_stop_with_supervisor, daemon=True).start()
     return create_app(settings)
 

@@ -135,7 +135,13 @@ def test_the_next_start_recovers_from_a_kill(serve, everything):
 
 @pytest.mark.parametrize(
     ("stop_signal", "workers"),
-    [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGTERM, 1), (signal.SIGHUP, 1)],
+    [
+        (signal.SIGINT, 1),
+        (signal.SIGINT, 2),
+        (signal.SIGTERM, 1),
+        (signal.SIGHUP, 1),
+        (signal.SIGHUP, 2),
+    ],
 )
 def test_a_request_in_hand_is_committed_before_postgres_stops(serve, stop_signal, workers):
     server = serve("--workers", str(workers)).wait_until_ready()
