@@ -107,9 +107,9 @@ def _fleet() -> dashboard.Dashboard:
         ),
         graph(
             "Unpriced models",
-            "Rows since yesterday that still lack a price.",
+            "Rows since yesterday that still lack a price. `truetally price unpriced` lists them.",
             "short",
-            {"{{model}}": "max by (model) (truetally_unpriced_model_rows)"},
+            {"rows": "max(truetally_unpriced_model_rows)"},
         ),
     ]
     return board("fleet", {**_usage_rows("truetally_fleet"), "Teams": teams})

@@ -116,9 +116,9 @@ TICKETS = [
     ),
     Alert(
         "TruetallyModelUnpriced",
-        f"{stored('truetally_unpriced_model_rows', 'model')} >= 10",
+        f"{stored('truetally_unpriced_model_rows')} >= 10",
         "10m",
-        "The model {{ $labels.model }} has no price, so its rows have no cost.",
+        "Rows name a model with no price, so they have no cost.",
     ),
     Alert(
         "TruetallyRedisAway",

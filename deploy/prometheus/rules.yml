@@ -159,12 +159,12 @@ groups:
       summary: Team {{ $labels.team }} reports savings or overhead too large to be true.
       runbook: docs/alerts.md#truetallyrowsimplausible
   - alert: TruetallyModelUnpriced
-    expr: (max by (model) (truetally_unpriced_model_rows) or max by (model) (last_over_time(truetally_unpriced_model_rows[10m]))) >= 10
+    expr: (max (truetally_unpriced_model_rows) or max (last_over_time(truetally_unpriced_model_rows[10m]))) >= 10
     for: 10m
     labels:
       severity: ticket
     annotations:
-      summary: The model {{ $labels.model }} has no price, so its rows have no cost.
+      summary: Rows name a model with no price, so they have no cost.
       runbook: docs/alerts.md#truetallymodelunpriced
   - alert: TruetallyRedisAway
     expr: sum(increase(truetally_degraded_total{component="redis"}[5m]) and on (instance) truetally_redis_configured == 1) > 0

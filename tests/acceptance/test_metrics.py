@@ -68,7 +68,8 @@ def test_every_worker_and_replica_agrees_and_promtool_accepts_the_scrape(start_s
         assert each.metric("truetally_rows_total") == 20
     assert server.metric("truetally_ingest_rows_total", outcome="accepted") == 20
     assert server.metric("truetally_quota_limit", meter="cost_usd") == 12.5
-    eventually(lambda: server.metric("truetally_unpriced_model_rows", model='odd"model\\{x}') == 20)
+    eventually(lambda: server.metric("truetally_unpriced_model_rows") == 20)
+    assert "odd" not in scrape(server)
     for each in (server, replica):
         command = [program("promtool"), "check", "metrics"]
         result = subprocess.run(command, input=scrape(each), capture_output=True, text=True)

@@ -57,7 +57,7 @@ CASES = {
     "RowsRejected": Case({w.outcome("rejected"): 100}, 13, 31, {w.outcome("rejected"): 2}),
     "RowsConflicting": Case({w.outcome("conflict"): 30}, 13, 31, {w.outcome("conflict"): 0.2}),
     "RowsImplausible": Case({w.IMPLAUSIBLE: 3}, 14, 61, {w.IMPLAUSIBLE: 0.05}),
-    "ModelUnpriced": Case({w.UNPRICED: 500}, 11, 11, {w.UNPRICED: 9}),
+    "ModelUnpriced": Case({w.UNPRICED: 500}, 11, 1, {w.UNPRICED: 9}),
     "RedisAway": Case({w.degraded("redis"): 2}, 12, 6, {w.degraded("redis"): 99, w.HAS_REDIS: 0}),
     "WebhooksStuck": Case(
         {w.webhook_age("dispatch"): 700}, 11, 1, {w.webhook_age("delivery"): 3000}

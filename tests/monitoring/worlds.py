@@ -47,7 +47,7 @@ SAVING = 'truetally_saving_rows_total{team="a"}'
 IMPLAUSIBLE = 'truetally_implausible_rows_total{team="a"}'
 USED = 'truetally_quota_used{team="a",meter="requests"}'
 LIMIT = 'truetally_quota_limit{team="a",meter="requests"}'
-UNPRICED = 'truetally_unpriced_model_rows{model="new-model-x"}'
+UNPRICED = "truetally_unpriced_model_rows{}"
 # A gauge with this value keeps the one that it had.
 STUCK = object()
 
@@ -78,7 +78,7 @@ HEALTHY = {
     DRIFTED: 0,
     USED: 100,
     LIMIT: 1000,
-    UNPRICED: None,
+    UNPRICED: 0,
     webhook_age("dispatch"): 0,
     webhook_age("delivery"): 0,
 }

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from prometheus_client import Metric
 
 from truetally_server.db.pool import Connection
-from truetally_server.metrics.exposition import gauge, labelled_gauge
+from truetally_server.metrics.exposition import gauge
 from truetally_server.metrics.series import (
     COUNTER_COLUMNS,
     COUNTERS,
@@ -15,8 +15,6 @@ from truetally_server.metrics.series import (
     period_values,
 )
 from truetally_server.quota.fleet import FLEET
-
-MAX_UNPRICED_MODELS = 20
 
 # An erased team keeps its row here, so these sums never fall.
 _COUNTERS = f"""
@@ -32,14 +30,13 @@ SELECT {", ".join(f"sum(t.{name})" for name in PERIOD_FIELDS)}
 FROM ({FLEET}) f JOIN {PERIOD_TOTALS}
 """
 # Rows that name no model can never be priced, so they are nobody's task.
-_UNPRICED = f"""
-SELECT model, sum(unpriced_rows) AS unpriced
+_UNPRICED = """
+SELECT coalesce(sum(unpriced_rows), 0)::bigint
 FROM team_state s,
-LATERAL (SELECT model, unpriced_rows FROM daily_totals
+LATERAL (SELECT unpriced_rows FROM daily_totals
          WHERE team_id = s.team_id AND grain = 'model' AND day >= $1
            AND model <> '' AND unpriced_rows > 0 OFFSET 0) d
 WHERE s.unpriced_live > 0 AND s.last_row_at > $2
-GROUP BY model ORDER BY unpriced DESC, model LIMIT {MAX_UNPRICED_MODELS}
 """
 
 
@@ -50,16 +47,11 @@ async def read_fleet_series(
     (counts,) = await connection.fetch(_COUNTERS, internal_ids)
     (period,) = await connection.fetch(_PERIOD, *periods)
     yesterday = now - timedelta(days=1)
-    unpriced = await connection.fetch(_UNPRICED, yesterday.date(), yesterday)
+    unpriced = await connection.fetchval(_UNPRICED, yesterday.date(), yesterday)
     series = [
         gauge("teams", "Teams that exist.", teams),
         gauge("teams_without_series", "Teams past the bound on series.", max(0, teams - max_teams)),
-        labelled_gauge(
-            "unpriced_model_rows",
-            "Rows since yesterday that still lack a price, for the commonest models.",
-            "model",
-            {row["model"]: row["unpriced"] for row in unpriced},
-        ),
+        gauge("unpriced_model_rows", "Rows since yesterday whose model has no price.", unpriced),
     ]
     for name, counter in COUNTERS.items():
         family = Metric(f"truetally_fleet_{name}", counter.meaning, "counter")

@@ -558,7 +558,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: (max by (model) (truetally_unpriced_model_rows) or max by (model) (last_over_time(truetally_unpriced_model_rows[10m]))) >= 10
+        expr: (max (truetally_unpriced_model_rows) or max (last_over_time(truetally_unpriced_model_rows[10m]))) >= 10
         instant: true
         range: false
     - refId: B
@@ -577,7 +577,7 @@ groups:
     labels:
       severity: ticket
     annotations:
-      summary: The model {{ $labels.model }} has no price, so its rows have no cost.
+      summary: Rows name a model with no price, so they have no cost.
       runbook: docs/alerts.md#truetallymodelunpriced
   - uid: TruetallyRedisAway
     title: TruetallyRedisAway
