@@ -155,11 +155,14 @@ def test_gzipped_json_lines_with_a_torn_line(team):
     assert response.json()["problems"][0]["index"] == 1
 
 
-@pytest.mark.parametrize("rows", [1, 3000])
-def test_a_sender_that_hangs_up_still_has_its_rows_stored(server, team, rows):
+@pytest.mark.parametrize(
+    ("rows", "expect"), [(1, ""), (3000, ""), (3000, "Expect: 100-continue\r\n")]
+)
+def test_a_sender_that_hangs_up_still_has_its_rows_stored(server, team, rows, expect):
     for _ in range(5):
         body = json.dumps([row() for _ in range(rows)])
-        head = f"Authorization: Bearer {team.new_key('ingest')}\r\nContent-Length: {len(body)}"
+        key = team.new_key("ingest")
+        head = f"{expect}Authorization: Bearer {key}\r\nContent-Length: {len(body)}"
         with socket.create_connection(("127.0.0.1", server.port)) as sender:
             sender.sendall(f"POST /v1/events HTTP/1.1\r\nHost: x\r\n{head}\r\n\r\n{body}".encode())
     eventually(lambda: team.quota()["totals"]["rows"] == 5 * rows)

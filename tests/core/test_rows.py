@@ -140,3 +140,8 @@ def test_damaged_bytes_never_crash(fields, position, damage):
 def test_text_with_a_point_for_thousands_is_not_read_as_a_small_count():
     rejection = parse_row({"request_id": "r", "billed_input_tokens": "2.000"})
     assert (rejection.field, "thousands" in rejection.detail) == ("billed_input_tokens", True)
+
+
+def test_a_logs_own_lines_do_not_make_the_body_a_broken_array():
+    first, row, last = decode(f"[INFO] start\n{json.dumps(GOOD)}\n[INFO] done")
+    assert (first.code, row, last.code) == ("invalid_json", parse_row(GOOD), "invalid_json")

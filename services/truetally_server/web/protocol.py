@@ -100,6 +100,8 @@ class GuardedProtocol(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
+        # A "100 Continue" to a sender that has left would reset the connection, with its body.
+        self.cycle.waiting_for_100_continue = False
         HttpToolsProtocol.on_body(self, body)
 
     def eof_received(self) -> bool:  # type: ignore[override]
