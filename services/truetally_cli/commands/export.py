@@ -18,8 +18,7 @@ from truetally_core.receipts.documents import DoesNotHold, parse_document
 from truetally_core.wording import counted
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".tsv", ".parquet", ".zip")
-# A level of gzip that keeps up with the server.
-_QUICKEST = 1
+_QUICKEST_GZIP = 1
 
 
 @click.command("export")
@@ -72,7 +71,9 @@ def command(
     lines = 0
     with (
         writing(output) if output else nullcontext(sys.stdout.buffer) as raw,
-        GzipFile("", "wb", _QUICKEST, raw) if name.endswith(".gz") else nullcontext(raw) as file,
+        GzipFile("", "wb", _QUICKEST_GZIP, raw)
+        if name.endswith(".gz")
+        else nullcontext(raw) as file,
         api.stream(path("teams", api.team(team), "export"), query) as response,
     ):
         for chunk in response.iter_bytes():

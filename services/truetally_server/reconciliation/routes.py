@@ -1,4 +1,4 @@
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
@@ -132,8 +132,8 @@ async def _member_ids(
     caller: Caller, team: Team, asked_for: Iterable[str | None]
 ) -> dict[str | None, int | None]:
     names = {asked: caller.member_in_view(asked) for asked in set(asked_for)}
-    ids = await member_ids(caller.service.database, team.id, {*filter(None, names.values())})
-    ids |= {shown_member_id(each): each for each in team.anonymous_ids}
+    stored = await member_ids(caller.service.database, team.id, {*filter(None, names.values())})
+    ids = ChainMap(team.member_ids, stored)
     return {asked: ids.get(name, NO_SUCH_MEMBER) if name else None for asked, name in names.items()}
 
 
