@@ -23,7 +23,7 @@ from truetally.fields import Labels, ReductionFields, RequestFields, RowFields
 from truetally.ledger.writer import MAX_FILE_BYTES
 from truetally.recorder import Recorder, Stats
 from truetally.sdk.call import Edit, Metering, wait_for_probes
-from truetally_core.formats.provider_usage import billed_fields
+from truetally_core.formats.provider_usage import billed_fields, compactions
 from truetally_core.formats.review_graph import review_graph_fields
 from truetally_core.rows import Rejection, parse_row
 
@@ -82,14 +82,17 @@ class Client:
 
         Without `counterfactual_input_tokens` the row is a hole: billed, with no saving known.
         """
+        steps: list[dict[str, int]] = []
 
         def measure() -> Mapping[str, object]:
             billed = billed_fields(usage)
-            if record_compactions(self._recorder, usage, {**self._labels, **fields}):
-                return {**billed, "counterfactual_input_tokens": None}
-            return billed
+            steps.extend(compactions(usage))
+            # Nothing tells the provider's cut from the tool's saving.
+            return {**billed, "counterfactual_input_tokens": None} if steps else billed
 
-        return self._record_measured(measure, fields)
+        request_id = self._record_measured(measure, fields)
+        record_compactions(self._recorder, steps, {**self._labels, **fields}, request_id)
+        return request_id
 
     def record_reduction(
         self,

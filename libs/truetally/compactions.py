@@ -1,20 +1,30 @@
 """A provider's compaction is a request of its own, with its own price tier."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from hashlib import sha256
 
 from truetally.fields import Labels
 from truetally.recorder import Recorder
-from truetally_core.formats.provider_usage import compactions
+from truetally_core.rows import MAX_IDENTIFIER_LENGTH
 
 _SHARED_FIELDS = {*Labels.__optional_keys__, "ts", "estimated"}
 
 
-def record_compactions(recorder: Recorder, usage: object, request: Mapping[str, object]) -> bool:
-    """Whether there were any. If so, nothing tells the provider's cut from the tool's saving."""
-    steps = compactions(usage)
-    shared = {name: value for name, value in request.items() if name in _SHARED_FIELDS}
-    parent_id = request.get("request_id")
+def record_compactions(
+    recorder: Recorder,
+    steps: Iterable[Mapping[str, int]],
+    request: Mapping[str, object],
+    request_id: str | None,
+) -> None:
+    """With no id the request was refused, and a second try at it will bring these again."""
+    if request_id is None:
+        return
     for number, billed in enumerate(steps, 1):
-        request_id = parent_id and f"{parent_id}/{number}"
-        recorder.record({**shared, **billed, "request_id": request_id})
-    return bool(steps)
+        shared = {name: value for name, value in request.items() if name in _SHARED_FIELDS}
+        recorder.record({**shared, **billed, "request_id": _step_id(request_id, number)})
+
+
+def _step_id(request_id: str, number: int) -> str:
+    if len(f"{request_id}/{number}") > MAX_IDENTIFIER_LENGTH:
+        request_id = sha256(request_id.encode()).hexdigest()
+    return f"{request_id}/{number}"

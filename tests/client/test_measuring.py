@@ -13,6 +13,7 @@ from truetally import counting
 from truetally_core.formats.provider_usage import billed_fields
 
 BEFORE, AFTER = "private" + " word" * 999, "private" + " word" * 99
+COMPACTED = {"input_tokens": 50, "iterations": [{"type": "compaction", "input_tokens": 900}]}
 
 
 def buckets(usage):
@@ -51,12 +52,23 @@ def test_gemini_usage_in_either_spelling():
 
 
 def test_a_compaction_is_a_row_of_its_own_with_an_id_that_is_safe_to_repeat(tally):
-    usage = {"input_tokens": 50, "iterations": [{"type": "compaction", "input_tokens": 900}]}
-    assert tally.record_usage(usage, request_id="r", counterfactual_input_tokens=5000) == "r"
+    assert tally.record_usage(COMPACTED, request_id="r", counterfactual_input_tokens=5000) == "r"
     assert [
         (row["request_id"], row["billed_input_tokens"], booked(row).state)
         for row in rows_in(tally.folder)
-    ] == [("r/1", 900, "hole"), ("r", 50, "hole")]
+    ] == [("r", 50, "hole"), ("r/1", 900, "hole")]
+
+
+def test_a_refused_request_leaves_no_compaction_to_count_twice(tally):
+    assert tally.record_usage(COMPACTED, fail_open_reason="not a label") is None
+    assert rows_in(tally.folder) == []
+
+
+def test_a_compaction_is_kept_under_the_longest_id(tally):
+    for request_id in ("a" * 128, "a" * 127 + "b", "a" * 128):
+        tally.record_usage(COMPACTED, request_id=request_id)
+    first, other, again = (row["request_id"] for row in rows_in(tally.folder)[1::2])
+    assert first == again != other
 
 
 def test_usage_with_no_baseline_is_a_hole(tally):

@@ -339,7 +339,7 @@ def test_a_compaction_is_billed_and_earns_no_saving(tally, provider, wrap, style
     assert [
         (row["billed_input_tokens"], row["model"], booked(row).state)
         for row in rows_in(tally.folder)
-    ] == [(1000, CLAUDE["model"], "hole"), (50, CLAUDE["model"], "hole")]
+    ] == [(50, CLAUDE["model"], "hole"), (1000, CLAUDE["model"], "hole")]
 
 
 def test_an_async_client_takes_an_async_edit(tally, wrap):

@@ -13,7 +13,7 @@ from truetally.background import EXIT_SECONDS
 from truetally.compactions import record_compactions
 from truetally.counting import TokenCounter, Vocabulary
 from truetally.recorder import Recorder
-from truetally_core.formats.provider_usage import billed_fields
+from truetally_core.formats.provider_usage import billed_fields, compactions
 from truetally_core.rows import MAX_COUNT, is_identifier
 
 Body: TypeAlias = dict[str, Any]
@@ -47,6 +47,7 @@ class Call:
         # The thread whose event loop runs the probe, and which therefore cannot wait for it.
         self.loop_thread: int | None = None
         self._billed: dict[str, int] | None = None
+        self._compactions: list[dict[str, int]] = []
         self._baseline: Baseline | None = None
         self._process = os.getpid()
         self._lock = threading.RLock()
@@ -68,7 +69,9 @@ class Call:
                 return
             try:
                 self._billed = billed_fields(usage)
-                if record_compactions(self.recorder, usage, self.fields):
+                self._compactions = compactions(usage)
+                if self._compactions:
+                    # Nothing tells the provider's cut from the tool's saving.
                     self._baseline = Baseline()
             except ValueError:
                 self._billed = self._billed or {"billed_input_tokens": 0}
@@ -94,7 +97,8 @@ class Call:
         # A nonsensical count must not cost the row its billed usage.
         if type(tokens) is int and 0 < tokens <= MAX_COUNT:
             self.fields["counterfactual_input_tokens"] = tokens
-        self.recorder.record({**self.fields, **billed, "method": baseline.method})
+        request_id = self.recorder.record({**self.fields, **billed, "method": baseline.method})
+        record_compactions(self.recorder, self._compactions, self.fields, request_id)
         _awaiting_baseline.discard(self)
         self.recorded.set()
 
