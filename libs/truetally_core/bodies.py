@@ -24,7 +24,7 @@ _tolerant = json.JSONDecoder(parse_int=float)
 _find_value = re.compile(r"[^ \t\r\n]").search
 _find_lines = re.compile(r"[^ \t\r\n][^\r\n]*").finditer
 # Unlike a log's "[INFO] ..." or "[2027-01-02] ...".
-_starts_an_array = re.compile(r"[ \t\r\n]*\[(?!\w[^\n{\]]*\])").match
+_starts_an_array = re.compile(r"[ \t\r\n]*\[(?![^\n{\]]+\])").match
 _BROKEN_LINE = Rejection("invalid_json", None, "the line is not valid JSON in UTF-8")
 
 

@@ -142,6 +142,7 @@ def test_text_with_a_point_for_thousands_is_not_read_as_a_small_count():
     assert (rejection.field, "thousands" in rejection.detail) == ("billed_input_tokens", True)
 
 
-def test_a_logs_own_lines_do_not_make_the_body_a_broken_array():
-    first, row, last = decode(f"[INFO] start\n{json.dumps(GOOD)}\n[INFO] done")
+@pytest.mark.parametrize("tag", ["[INFO]", "[ INFO ]", "[*]"])
+def test_a_logs_own_lines_do_not_make_the_body_a_broken_array(tag):
+    first, row, last = decode(f"{tag} start\n{json.dumps(GOOD)}\n{tag} done")
     assert (first.code, row, last.code) == ("invalid_json", parse_row(GOOD), "invalid_json")
