@@ -177,10 +177,14 @@ def test_an_anonymous_member_goes_by_its_id(server):
     assert len(team.call("GET", "/export", member=shown).text.splitlines()) == 2
 
 
-def test_a_receipt_holds_when_one_members_name_is_an_anonymous_ones_id(team):
+def test_a_member_named_like_an_anonymous_ones_id_keeps_its_own_rows(team):
     team.send(row(member="dev-1"))
-    team.send(row(member=team.ok("GET", "/members")["items"][0]["id"]))
+    own = row(member=team.ok("GET", "/members")["items"][0]["id"])
+    team.send(own)
+    key = team.new_key("read", member=own["member"])
     team.ok("POST", "/members/anonymize", {"member": "dev-1"})
+    assert team.call("GET", "/export", key=key).json()["request_id"] == own["request_id"]
+    assert team.post(own).json()["duplicate"] == 1
     assert_holds(team, team.ok("POST", "/receipts", {}))
 
 

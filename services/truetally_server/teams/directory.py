@@ -31,7 +31,9 @@ SELECT t.id, t.name, t.timezone, t.anchor_day, t.created_at, s.version, s.purged
      WHERE x.team_id = s.team_id) AS member_caps,
     (SELECT jsonb_agg(to_jsonb(x) ORDER BY since, model) FROM price_overrides x
      WHERE x.team_id = s.team_id) AS prices,
-    ARRAY(SELECT id FROM members x WHERE x.team_id = s.team_id AND name IS NULL) AS anonymous
+    ARRAY(SELECT id FROM members x WHERE x.team_id = s.team_id AND name IS NULL) AS anonymous,
+    ARRAY(SELECT name FROM members x WHERE x.team_id = s.team_id AND name ~ '^m_[0-9a-f]{13}$')
+        AS names_like_ids
 FROM team_state s JOIN teams t ON t.id = s.team_id
 WHERE s.team_id = ANY($1)
 """
@@ -144,6 +146,10 @@ def _team(record: asyncpg.Record, find_price: PriceFinder) -> Team:
     caps: dict[int, list[MemberCap]] = {}
     for cap in msgspec.convert(record["member_caps"] or [], list[MemberCap]):
         caps.setdefault(cap.member_id, []).append(cap)
+    by_shown_id = {shown_member_id(each): each for each in record["anonymous"]}
+    # A member who had such a name first keeps it.
+    for name in record["names_like_ids"]:
+        by_shown_id.pop(name, None)
     return Team(
         id=record["id"],
         name=record["name"],
@@ -156,5 +162,5 @@ def _team(record: asyncpg.Record, find_price: PriceFinder) -> Team:
         member_caps=caps,
         find_price=find_price,
         anonymous_ids=frozenset(record["anonymous"]),
-        member_ids={shown_member_id(each): each for each in record["anonymous"]},
+        member_ids=by_shown_id,
     )
