@@ -144,6 +144,8 @@ class Api:
                 if self.key
                 else " Pass --key, or set TRUETALLY_KEY or TRUETALLY_OPERATOR_TOKEN."
             )
+        elif code == "not_found" and b"%2F" in response.url.raw_path.partition(b"?")[0]:
+            message = "That name cannot hold a slash."
         elif code == "not_found":
             message = self._not_ours("that it has no such route")
         elif code == "missing_scope":

@@ -56,3 +56,4 @@ def test_a_file_holds_what_its_name_says(team, tmp_path):
 
 def test_a_url_with_a_path_too_many_is_named_as_the_cause(team):
     assert b"names the server" in run(f"{team.server.url}/v1", team.key, "export").stderr
+    assert b"slash" in run(team.server.url, team.key, "export", "a/b").stderr

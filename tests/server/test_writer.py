@@ -1,6 +1,7 @@
 """The write path when Postgres is slow or says no."""
 
 import asyncio
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -78,7 +79,8 @@ def test_a_failed_commit_claims_no_id_and_spares_its_neighbours(start_quiet_serv
     assert team.quota()["used"] == 1600
 
 
-def test_a_full_queue_answers_503_and_sigterm_drains_it(start_quiet_server):
+@pytest.mark.parametrize("stop_signal", [signal.SIGTERM, signal.SIGHUP])
+def test_a_full_queue_answers_503_and_a_stop_drains_it(start_quiet_server, stop_signal):
     server = start_quiet_server(queue_rows=3)
     team = server.new_team()
     with ThreadPoolExecutor(3) as pool:
@@ -86,7 +88,7 @@ def test_a_full_queue_answers_503_and_sigterm_drains_it(start_quiet_server):
             answers = pool.map(team.post, [row(), row(), row()])
             wait_for_queue(server, 3)
             assert team.post(row()).json()["code"] == "queue_full"
-            server.process.terminate()
+            server.process.send_signal(stop_signal)
         assert [answer.status_code for answer in answers] == [200] * 3
     assert server.process.wait(30) == 0
     server.start()

@@ -41,6 +41,7 @@ def command(host: str, port: int, workers: int, data_dir: Path | None) -> None:
         if not settings.database_url:
             _serve_locally(run, settings, (data_dir or default_data_dir()).expanduser().resolve())
         elif settings.operator_token:
+            _stop_with_terminal()
             run(settings, on_ready=lambda url: click.echo(f"Truetally is ready at {url}"))
         else:
             raise Failure(
@@ -87,5 +88,9 @@ def _serve_locally(run: Callable[..., None], given: Settings, data_dir: Path) ->
 def unwind_on_signals() -> None:
     """Dying outright, while starting up or with the terminal, would leave the database running."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _stop_with_terminal()
+
+
+def _stop_with_terminal() -> None:
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
         signal.signal(signal.SIGHUP, lambda *_: os.kill(os.getpid(), signal.SIGTERM))
