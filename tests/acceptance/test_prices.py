@@ -62,6 +62,12 @@ def test_an_unknown_model_counts_its_tokens_and_costs_null_until_it_is_priced(se
     assert team.ok("GET", "/audit")["items"][0]["action"] == "rows.priced"
 
 
+def test_a_price_that_starts_after_the_rows_is_none_for_them(team, model):
+    team.send(row(model=model, ts="2026-12-20T12:00:00Z"))
+    team.ok("PUT", f"/prices/{model}", RATES | {"since": "2026-12-21"})
+    assert not team.ok("GET", "/unpriced-models")["items"][0]["has_price"]
+
+
 def test_rows_priced_late_total_the_same_as_rows_priced_on_arrival(server, model):
     chance = random.Random(3)
     rates = RATES | {"cache_read": "0.123456789"}

@@ -143,19 +143,23 @@ def delete_price(api: Api, model: str, since: str | None, team: str | None) -> N
 @pass_api
 def list_unpriced(api: Api, team: str | None, as_json: bool) -> None:
     """List models with unpriced rows that no statement has closed."""
+    models = list(api.items(_path(_own_team(api, team), "unpriced-models")))
     print_list(
-        api.items(_path(_own_team(api, team), "unpriced-models")),
+        models,
         as_json,
         {
             "Model": lambda entry: entry["model"] or ABSENT,
             "Rows": lambda entry: exact(entry["rows"]),
             "Teams": lambda entry: exact(entry["teams"]),
+            "First day": lambda entry: entry["first_day"],
             "Last day": lambda entry: entry["last_day"],
             "Next step": _next_step,
         },
-        right=("Rows", "Teams", "Last day"),
+        right=("Rows", "Teams", "First day", "Last day"),
         empty="Every row that no statement has closed has a price.",
     )
+    if models and not as_json:
+        say("A price covers rows from its --since date on, in UTC.", "dim")
 
 
 @command.command("apply")

@@ -42,12 +42,12 @@ async def price_backlog(caller: Caller, only: Team | None) -> AsyncIterator[int]
     """Yields the number of rows in each batch, once it is committed."""
     async for team, backlog in backlogs(caller.service, only):
         for cell in backlog:
-            if cell.model is not None and (start := _priced_from(team, cell.model, cell.day)):
+            if cell.model is not None and (start := priced_from(team, cell.model, cell.day)):
                 async for rows in _price_day(caller, team, cell, start):
                     yield rows
 
 
-def _priced_from(team: Team, model: str, day: date) -> datetime | None:
+def priced_from(team: Team, model: str, day: date) -> datetime | None:
     """An override starts at a UTC midnight, which can fall inside a team's day."""
     start, end = (team.calendar.midnight(edge).timestamp() for edge in (day, day + ONE_DAY))
     for seconds in (start, max(start, (end - 1) // 86_400 * 86_400)):

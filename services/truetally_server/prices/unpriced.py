@@ -6,10 +6,9 @@ from datetime import date
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from truetally_core.prices import SLOT_SECONDS
 from truetally_server.auth.caller import Authenticated, Caller, Need
 from truetally_server.prices.backlog import backlogs
-from truetally_server.prices.late import price_backlog
+from truetally_server.prices.late import price_backlog, priced_from
 from truetally_server.teams.team import Team
 from truetally_server.web.fields import TeamName
 from truetally_server.web.paging import DEFAULT_LIMIT, Limit, NumberCursor, Page, page_of
@@ -26,7 +25,7 @@ class UnpricedModel(BaseModel):
     teams: int = Field(examples=[1])
     first_day: date
     last_day: date
-    has_price: bool = Field(description="Whether it has a price by now, for any of those teams.")
+    has_price: bool = Field(description="Whether any of those rows' days has a price by now.")
 
 
 class LatePricing(BaseModel):
@@ -67,7 +66,6 @@ async def price_team_rows(caller: Authenticated, team: TeamName) -> LatePricing:
 async def _unpriced(
     caller: Caller, only: Team | None, cursor: int, limit: int
 ) -> Page[UnpricedModel]:
-    slot = caller.service.clock() // SLOT_SECONDS
     models: dict[str | None, UnpricedModel] = {}
     async for team, backlog in backlogs(caller.service, only):
         for day, model, rows, _ in backlog:
@@ -76,10 +74,10 @@ async def _unpriced(
             )
             entry.rows += rows
             entry.first_day, entry.last_day = min(entry.first_day, day), max(entry.last_day, day)
+            entry.has_price |= bool(model and priced_from(team, model, day))
             models[model] = entry
         for model in {cell.model for cell in backlog}:
             models[model].teams += 1
-            models[model].has_price |= team.find_price(model, slot) is not None
     ranked = sorted(models.values(), key=lambda entry: (-entry.rows, entry.model or ""))
     return page_of(ranked[cursor : cursor + limit + 1], limit, lambda _: cursor + limit)
 
