@@ -95,14 +95,16 @@ def test_a_large_export_is_shared_out_and_loses_no_line(cli, server, team, tmp_p
 def test_the_server_closes_by_itself_and_its_statement_verifies(cli, start_server, tmp_path):
     server = start_server()
     team = server.new_team({"meter": "cost_usd", "included": "0.001"})
-    team.send(row(ts="2026-01-20T00:00:00Z", model="claude-sonnet-4-5"))
+    team.send(*(row(ts="2026-01-20T00:00:00Z", model=m) for m in ("claude-sonnet-4-5", "unknown")))
     cli("statement", "get", team.name, server=server, status=Exit.NOT_FOUND)
     server.stop()
     sql(server.database_url, "UPDATE teams SET created_at = '2026-01-15Z'")
     sql(server.database_url, "DELETE FROM job_runs")
     server.start()
     eventually(lambda: team.ok("GET", "/statements")["items"])
-    assert "$0.0008" in cli("statement", "list", team.name, server=server)
+    listed = cli("statement", "list", team.name, server=server)
+    assert "$0.0018 (incomplete" in listed
+    assert "overage $0.0008" in listed
     cli("statement", "get", team.name, "--day", "2026-01-20", "-o", "receipt.json", server=server)
     cli("signing-key", "rotate", server=server)
     save_keys(cli, server, tmp_path)

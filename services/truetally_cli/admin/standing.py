@@ -31,6 +31,8 @@ def print_quota(quota: Json) -> None:
     say(f"{whose} ({plan})", "bold")
     totals, limit = quota["totals"], quota["limit"]
     state = quota["state"] + ("" if quota["allowed"] else ", blocked")
+    if not quota["allowed"] and quota["state"] != "exceeded":
+        state += " by the team's limit" if quota["member"] else " by the cap of this key's member"
     if limit is not None:
         say(f"{_bar(quota, 40)} {_share(quota['used'], limit)}  {state}", _STYLES[quota["state"]])
     elif not quota["allowed"]:

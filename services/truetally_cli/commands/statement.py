@@ -42,6 +42,8 @@ def _summary(statement: Document) -> str:
     words = f"{meter} {used}"
     if meter == "saved_tokens":
         words += f" ({display.quality(statement['totals'])})"
+    elif statement["incomplete"]:
+        words += " (incomplete: some requests had no price)"
     if statement["limit"] is not None:
         words += f", limit {limit}, overage {overage}"
     if statement["adjustments"]:
