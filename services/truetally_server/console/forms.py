@@ -26,10 +26,10 @@ class Form:
     def text(self, name: str, default: object = "") -> str:
         return str(self._fields.get(name, default)).strip()
 
-    def number(self, name: str, *, is_dollars: bool = False) -> str:
+    def number(self, name: str) -> str:
         """Takes thousands separators, since that is how the console shows numbers."""
         text = self.text(name)
-        if reads_two_ways(text) and not is_dollars:
+        if reads_two_ways(text):
             raise invalid(name, POINT_UNCLEAR)
         return text.replace(",", "") if _GROUPED_NUMBER.fullmatch(text) else text
 

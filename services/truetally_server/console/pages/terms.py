@@ -80,7 +80,7 @@ async def submit_top_up(visit: Visiting, team: TeamName, form: Posted) -> Respon
             raise invalid("amount", "the team's meter has changed, so check the unit below")
         top_up = checked(
             NewTopUp,
-            amount=form.number("amount", is_dollars=meter == "cost_usd"),
+            amount=form.number("amount"),
             note=form.text("note") or None,
             # The same form sent twice is the same top-up.
             id=f"top_{form.text('form_id')}",
