@@ -177,14 +177,21 @@ def test_an_anonymous_member_goes_by_its_id(server):
     assert len(team.call("GET", "/export", member=shown).text.splitlines()) == 2
 
 
-def test_a_member_named_like_an_anonymous_ones_id_keeps_its_own_rows(team):
+def test_a_members_id_does_for_its_name(server):
+    team = server.new_team({"meter": "requests", "included": 100, "enforcement": "hard"})
     team.send(row(member="dev-1"))
-    own = row(member=team.ok("GET", "/members")["items"][0]["id"])
-    team.send(own)
-    key = team.new_key("read", member=own["member"])
-    team.ok("POST", "/members/anonymize", {"member": "dev-1"})
-    assert team.call("GET", "/export", key=key).json()["request_id"] == own["request_id"]
-    assert team.post(own).json()["duplicate"] == 1
+    member_id = team.ok("GET", "/members")["items"][0]["id"]
+    team.send(row(member=member_id))
+    team.ok("PUT", f"/members/{member_id}", {"cap": 2})
+    assert [(m["member"], m["cap"]) for m in team.ok("GET", "/members")["items"]] == [("dev-1", 2)]
+    assert team.quota(member=member_id)["used"] == team.quota(member="dev-1")["used"] == 2
+    hold = {"request_id": "next", "amount": 1, "member": member_id}
+    assert "member_cap" in team.call("POST", "/holds", hold, key=team.key).text
+
+    team.new_key("read", member=member_id)
+    assert team.ok("POST", "/members/anonymize", {"member": member_id}) == {"id": member_id}
+    assert team.ok("GET", "/members")["items"] == []
+    assert all(key["revoked_at"] for key in team.ok("GET", "/keys")["items"] if key["member"])
     assert_holds(team, team.ok("POST", "/receipts", {}))
 
 

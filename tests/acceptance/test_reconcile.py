@@ -141,6 +141,23 @@ def test_totals_that_do_not_fit_the_rows_are_not_explained_away(start_server, wr
     assert reconciled(team, write(stored), exits=1)["found"] == {"unexplained": (0, 50)}
 
 
+def test_a_bound_key_finds_rows_whose_member_is_now_anonymous(team, write):
+    stored = dated(3, member="dev-1")
+    team.send(stored)
+    team.ok("POST", "/members/anonymize", {"member": "dev-1"})
+    report = reconciled(team, write(stored), key=team.new_key("ingest", "read", member="dev-1"))
+    assert report["found"] == {"no_member": (1, -400)}
+    assert report["from"] == reconciled(team, write(stored))["from"]
+
+
+def test_a_ledger_may_give_one_member_by_name_and_by_id(team, write):
+    by_name = dated(1, member="dev-1")
+    team.send(by_name)
+    by_id = dated(1, member=team.ok("GET", "/members")["items"][0]["id"])
+    assert reconciled(team, write(by_name, by_id))["found"] == {"shipped": (1, 0)}
+    assert reconciled(team, write(by_name, by_id))["found"] == {}
+
+
 def test_a_bound_key_learns_nothing_of_other_members(team, write):
     key = team.new_key("ingest", "read", member="dev-1")
     own, nobodys = dated(1), dated(1)

@@ -36,7 +36,7 @@ EXPLANATIONS: dict[Kind, str] = {
     "rejected": "refused by the server",
     "too_old": "not on the server, and older than it takes",
     "other_member": "another member's, which this key can neither see nor ship",
-    "no_member": "stored for the team, but for no member",
+    "no_member": "stored for the team, but for no member or an anonymous one",
     "voided": "voided on the server",
     "purged": "of purged days, which have totals but no rows to compare",
     "not_in_ledger": "on the server only, as other machines' rows are; no error",

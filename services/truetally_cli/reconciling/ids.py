@@ -54,7 +54,9 @@ class IdComparison:
         missing = []
         for verdict in self._api.post(self._path, {"rows": claims})["differing"]:
             row, status = rows[verdict["index"]], verdict["status"]
-            days[verdict["index"]] = verdict["day"] and date.fromisoformat(verdict["day"])
+            # Of such a row the server tells a bound key no day.
+            if status != "no_member":
+                days[verdict["index"]] = verdict["day"] and date.fromisoformat(verdict["day"])
             if self._window.is_purged(days[verdict["index"]]):
                 findings.uncounted("purged", row)
             elif status == "missing":

@@ -6,15 +6,15 @@ from datetime import date
 from truetally_server.db.pool import Database
 from truetally_server.errors import not_found
 from truetally_server.holds.book import Ask, Standing
-from truetally_server.teams.team import WHOLE_TEAM, Team
+from truetally_server.teams.team import NO_SUCH_MEMBER, WHOLE_TEAM, Team, member_id_in
 from truetally_server.totals.sql import used_units
 
 _USED = f"SELECT {used_units('$3::text')} FROM period_totals WHERE team_id = $1 AND period = $2"
 _STANDING = f"""
-SELECT s.last_commit, coalesce($6, m.id), ({_USED} AND member_id = {WHOLE_TEAM}),
-       ({_USED} AND member_id = coalesce($6, m.id)),
+SELECT s.last_commit, m.id, ({_USED} AND member_id = {WHOLE_TEAM}),
+       ({_USED} AND member_id = m.id),
        EXISTS (SELECT FROM usage_rows WHERE team_id = $1 AND request_id = $5)
-FROM team_state s LEFT JOIN members m ON m.team_id = s.team_id AND m.name = $4
+FROM team_state s LEFT JOIN members m ON m.team_id = s.team_id AND (m.name = $4 OR m.id = $6)
 WHERE s.team_id = $1
 """
 _ARRIVALS = """
@@ -48,10 +48,9 @@ async def read_standing(database: Database, team: Team, period: date, ask: Ask) 
     meter = team.terms_for(period).meter
     # No member has an empty name. A null would hide from Citus which shard the join needs.
     member = ask.member or ""
-    # An anonymous member has no name to be found by.
-    known_id = team.member_ids.get(member)
+    given_id = member_id_in(member) or NO_SUCH_MEMBER
     records = await database.fetch(
-        _STANDING, team.id, period, meter, member, ask.request_id, known_id
+        _STANDING, team.id, period, meter, member, ask.request_id, given_id
     )
     if not records:
         raise not_found("team")

@@ -1,4 +1,4 @@
-from collections import ChainMap, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
@@ -66,7 +66,7 @@ class RowClaims(RequestBody):
 
 @dataclass(slots=True)
 class RowVerdict:
-    """`no_member`: the same row is stored, but for nobody, so it is in no member's figures."""
+    """`no_member`: the same row is stored, but for nobody or for an anonymous member."""
 
     index: int
     status: Literal["missing", "voided", "conflict", "other_day", "no_member"]
@@ -102,12 +102,15 @@ async def compare_days(caller: Authenticated, team: TeamName, claims: DayClaims)
     """Whether a member's rows of a day, voided ones aside, are exactly those with this digest."""
     found = await caller.team(team, Need.READ_OWN)
     members = await _member_ids(caller, found, (claim.member for claim in claims.days))
-    cells = [(claim.day, members[claim.member] or store.NOBODY) for claim in claims.days]
+    cells = []
     by_day: defaultdict[date, dict[int, tuple[int, int]]] = defaultdict(dict)
-    for (day, who), claim in zip(cells, claims.days, strict=True):
-        if who in by_day[day] and who != NO_SUCH_MEMBER:
-            raise invalid("days", "names a day and member twice")
-        by_day[day][who] = claim.rows, claim.digest
+    for claim in claims.days:
+        who = members[claim.member] or store.NOBODY
+        if who in by_day[claim.day]:
+            # Named once by name and once by id. The second matches nothing, and goes row by row.
+            who = NO_SUCH_MEMBER
+        by_day[claim.day][who] = claim.rows, claim.digest
+        cells.append((claim.day, who))
     if len(by_day) > MAX_DAYS:
         raise invalid("days", f"takes at most {MAX_DAYS} different days")
     same, listed = await store.compare_days(caller.service.database, found.id, by_day)
@@ -132,16 +135,15 @@ async def _member_ids(
     caller: Caller, team: Team, asked_for: Iterable[str | None]
 ) -> dict[str | None, int | None]:
     names = {asked: caller.member_in_view(asked) for asked in set(asked_for)}
-    stored = await member_ids(caller.service.database, team.id, {*filter(None, names.values())})
-    ids = ChainMap(team.member_ids, stored)
+    ids = await member_ids(caller.service.database, team.id, {*filter(None, names.values())})
     return {asked: ids.get(name, NO_SUCH_MEMBER) if name else None for asked, name in names.items()}
 
 
 def _verdict(found: asyncpg.Record, claimed_day: date | None, is_bound: bool) -> RowVerdict | None:
     index, day, member_id = found["index"], found["day"], found["member_id"]
-    if day is None or (is_bound and found["other_member"]):
+    if day is None or (is_bound and found["other_member"] and found["member"]):
         return RowVerdict(index, "missing")
-    if is_bound and member_id is None:
+    if is_bound and (member_id is None or found["other_member"]):
         # Saying so tells the key nothing that it did not send.
         return RowVerdict(index, "no_member" if found["same_content"] else "missing")
     if found["voided_commit"] is not None:

@@ -3,7 +3,7 @@
 from truetally_core.receipts.lines import Line
 from truetally_server.db.pool import Database
 from truetally_server.teams.names import member_names
-from truetally_server.teams.team import shown_member_id
+from truetally_server.teams.team import member_id_in, shown_member_id
 
 
 class MemberNames:
@@ -18,7 +18,7 @@ class MemberNames:
         """An anonymous member's name is its id."""
         by_id = self._by_id
         if new := {line.member_id or "" for line in lines if line.member_id not in by_id}:
-            numbers = [int(shown.removeprefix("m_"), 16) for shown in new]
+            numbers = [*filter(None, map(member_id_in, new))]
             known = await member_names(self._database, self._team_id, numbers)
             by_id.update({shown: shown for shown in new})
             by_id.update({shown_member_id(number): name for number, name in known.items()})

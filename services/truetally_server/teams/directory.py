@@ -15,7 +15,7 @@ from truetally_server.coalesce import Coalescer
 from truetally_server.db.pool import Connection, Database
 from truetally_server.errors import not_found
 from truetally_server.teams.names import Named, enrol_members, member_ids
-from truetally_server.teams.team import MemberCap, Team, Terms, shown_member_id
+from truetally_server.teams.team import MemberCap, Team, Terms
 
 # A team weighs as much as this many members.
 _TEAM_WEIGHT = 12
@@ -31,9 +31,7 @@ SELECT t.id, t.name, t.timezone, t.anchor_day, t.created_at, s.version, s.purged
      WHERE x.team_id = s.team_id) AS member_caps,
     (SELECT jsonb_agg(to_jsonb(x) ORDER BY since, model) FROM price_overrides x
      WHERE x.team_id = s.team_id) AS prices,
-    ARRAY(SELECT id FROM members x WHERE x.team_id = s.team_id AND name IS NULL) AS anonymous,
-    ARRAY(SELECT name FROM members x WHERE x.team_id = s.team_id AND name ~ '^m_[0-9a-f]{13}$')
-        AS names_like_ids
+    ARRAY(SELECT id FROM members x WHERE x.team_id = s.team_id AND name IS NULL) AS anonymous
 FROM team_state s JOIN teams t ON t.id = s.team_id
 WHERE s.team_id = ANY($1)
 """
@@ -146,10 +144,6 @@ def _team(record: asyncpg.Record, find_price: PriceFinder) -> Team:
     caps: dict[int, list[MemberCap]] = {}
     for cap in msgspec.convert(record["member_caps"] or [], list[MemberCap]):
         caps.setdefault(cap.member_id, []).append(cap)
-    by_shown_id = {shown_member_id(each): each for each in record["anonymous"]}
-    # A member who had such a name first keeps it.
-    for name in record["names_like_ids"]:
-        by_shown_id.pop(name, None)
     return Team(
         id=record["id"],
         name=record["name"],
@@ -162,5 +156,4 @@ def _team(record: asyncpg.Record, find_price: PriceFinder) -> Team:
         member_caps=caps,
         find_price=find_price,
         anonymous_ids=frozenset(record["anonymous"]),
-        member_ids=by_shown_id,
     )

@@ -67,8 +67,7 @@ async def put_member(
     """Set a member's own cap, from the current period on."""
     service = caller.service
     async with changing(service, await caller.team(team, Need.ADMIN)) as (connection, found):
-        if (member_id := found.member_ids.get(member)) is None:
-            (member_id,) = (await enrol_members(connection, {(found.id, member)})).values()
+        (member_id,) = (await enrol_members(connection, {(found.id, member)})).values()
         period = found.calendar.period_at(service.clock()).start
         if "cap" in change.model_fields_set:
             meter = found.terms_for(period).meter

@@ -1,5 +1,6 @@
 """A team as of one version: all that booking a row or answering for a quota depends on."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import lru_cache
@@ -112,6 +113,11 @@ def date_of(days_since_1970: int) -> date:
 
 def shown_member_id(member_id: int) -> str:
     return f"m_{member_id:013x}"
+
+
+def member_id_in(name: str) -> int | None:
+    """The inverse of `shown_member_id`."""
+    return int(name[2:], 16) if re.fullmatch("m_[0-9a-f]{13}", name) else None
 
 
 @lru_cache(maxsize=65_536)
