@@ -1,6 +1,7 @@
 """Databases for tests, on plain PostgreSQL or on every node of a Citus cluster."""
 
 import asyncio
+import fcntl
 import secrets
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,7 +37,10 @@ class Databases:
         self._node_urls = [postgres_url]
         self._template = None
         if is_citus(postgres_url):
-            self._make_citus_template()
+            # Adding a node rewrites its roles, which two test processes cannot do at once.
+            with CITUS_STEP.open() as any_shared_file:
+                fcntl.flock(any_shared_file, fcntl.LOCK_EX)
+                self._make_citus_template()
 
     def close(self):
         if self._template:
