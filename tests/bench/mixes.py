@@ -1,5 +1,6 @@
 """Ingest under less kind traffic, each as a share of the plain rate in the same run."""
 
+import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ from tests.support.servers import METRICS_TOKEN, OPERATOR_TOKEN, sql
 
 SINGLES, BATCHES = (1, 64), (500, 4)
 REPLAY_SEED = 10**6
+PAIRS = 41
 
 
 def run(bench):
@@ -35,9 +37,9 @@ def run(bench):
                 bench.report(f"  {mix}", result.per_second / usual.per_second, "of that")
         _beside_large_batches(bench, plain)
         _reads_during_ingest(bench, server, plain)
-        _plan_features(bench, server, plain)
+        targets = (plain, busy, rare, *_plan_features(bench, server))
         bench.report("worker's peak memory", peak_megabytes(server.process.pid), "MB", at_most=200)
-        check_counted(bench, server, sum(target.acknowledged for target in (plain, busy, rare)))
+        check_counted(bench, server, sum(target.acknowledged for target in targets))
 
 
 def _beside_large_batches(bench, target):
@@ -65,16 +67,25 @@ def _reads_during_ingest(bench, server, target):
     bench.report("  the scrape", scrape.elapsed.total_seconds() * 1000, "ms")
 
 
-def _plan_features(bench, server, target):
-    """Against teams with no limit to watch, sending models that have no price."""
-    bare = product_target(bench, server)
-    bare.seconds = target.seconds
+def _plan_features(bench, server):
+    """Against teams with no limit to watch, sending models that have no price.
+
+    Both sides get new teams, since a team with more rows is slower to write to. The difference is
+    smaller than the machine's drift, so it takes many short pairs of runs.
+    """
+    full, bare = product_target(bench, server), product_target(bench, server)
     newest = "SELECT name FROM teams WHERE NOT internal ORDER BY id DESC LIMIT 50"
     for (name,) in sql(server.database_url, newest):
         server.ok("PUT", f"/v1/teams/{name}", {"plan": None})
+    sides = [(full, ""), (bare, "unpriced=1")]
     for name, shape in [("1 row", SINGLES), ("500 rows", BATCHES)]:
-        on, off = interleaved(
-            settled(server, target, *shape), settled(server, bare, *shape, mix="unpriced=1")
-        )
-        cost = 100 * (1 - on.per_second / off.per_second)
-        bench.report(f"cost of pricing and thresholds, {name} a request", cost, "%", at_most=10)
+        costs = []
+        for _ in range(max(2, bench.scaled(PAIRS))):
+            sides.reverse()
+            rates = {side: side.post(*shape, mix=mix, seconds=1).per_second for side, mix in sides}
+            costs.append(100 * (1 - rates[full] / rates[bare]))
+        low, median, high = statistics.quantiles(costs)
+        bench.report(f"cost of pricing and thresholds, {name} a request", median, "%", at_most=10)
+        bench.report("  its lower quartile", low, "%")
+        bench.report("  its upper quartile", high, "%")
+    return full, bare
