@@ -182,14 +182,18 @@ def test_a_members_id_does_for_its_name(server):
     team.send(row(member="dev-1"))
     member_id = team.ok("GET", "/members")["items"][0]["id"]
     team.send(row(member=member_id))
-    team.ok("PUT", f"/members/{member_id}", {"cap": 2})
-    assert [(m["member"], m["cap"]) for m in team.ok("GET", "/members")["items"]] == [("dev-1", 2)]
+    team.ok("PUT", f"/members/{member_id}", {"cap": 3})
+    assert [(m["member"], m["cap"]) for m in team.ok("GET", "/members")["items"]] == [("dev-1", 3)]
     assert team.quota(member=member_id)["used"] == team.quota(member="dev-1")["used"] == 2
-    hold = {"request_id": "next", "amount": 1, "member": member_id}
-    assert "member_cap" in team.call("POST", "/holds", hold, key=team.key).text
+    holds = [{"request_id": each, "amount": 1, "member": each} for each in (member_id, "dev-1")]
+    reasons = [team.ok("POST", "/holds", hold, key=team.key)["reason"] for hold in holds]
+    assert reasons == [None, "member_cap"]
 
-    team.new_key("read", member=member_id)
-    assert team.ok("POST", "/members/anonymize", {"member": member_id}) == {"id": member_id}
+    assert (
+        server.ok("GET", "/v1/me", key=team.new_key("read", member=member_id))["member"] == "dev-1"
+    )
+    for _ in range(2):
+        assert team.ok("POST", "/members/anonymize", {"member": member_id}) == {"id": member_id}
     assert team.ok("GET", "/members")["items"] == []
     assert all(key["revoked_at"] for key in team.ok("GET", "/keys")["items"] if key["member"])
     assert_holds(team, team.ok("POST", "/receipts", {}))

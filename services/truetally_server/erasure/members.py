@@ -8,18 +8,18 @@ from truetally_server.auth.credentials import TRUST_SECONDS
 from truetally_server.errors import not_found
 from truetally_server.service import Service
 from truetally_server.teams.changes import changing, lock_teams
-from truetally_server.teams.names import IS_IN_USE, enrol_members, member_ids, member_names
-from truetally_server.teams.team import Team, shown_member_id
+from truetally_server.teams.names import IS_IN_USE, enrol_members, own_name
+from truetally_server.teams.team import Team, member_id_in, shown_member_id
 
 _REVOKE_KEYS = """
 UPDATE api_keys SET revoked_at = coalesce(revoked_at, clock_timestamp())
-WHERE team_id = $1 AND member = ANY($2) RETURNING digest
+WHERE team_id = $1 AND member = $2 RETURNING digest
 """
 _CLEAR_NAME = "UPDATE members SET name = NULL WHERE team_id = $1 AND name = $2 RETURNING id"
 # A label is free text, and often says whose key it is.
 _CLEAR_KEYS = """
 UPDATE api_keys SET member = $3, label = NULL, revoked_at = coalesce(revoked_at, clock_timestamp())
-WHERE team_id = $1 AND member = ANY($2)
+WHERE team_id = $1 AND member = $2
 """
 _TEAMS_WITH_ANONYMOUS = "SELECT DISTINCT team_id FROM members WHERE name IS NULL"
 _UNUSED = f"FROM members WHERE team_id = $1 AND name IS NOT NULL AND NOT {IS_IN_USE}"
@@ -28,11 +28,8 @@ _UNUSED = f"FROM members WHERE team_id = $1 AND name IS NOT NULL AND NOT {IS_IN_
 async def anonymize(caller: Caller, team: Team, name: str) -> str:
     """Gives the id by which the member is shown from now on."""
     service = caller.service
-    spellings = [name]
-    if known_id := (await member_ids(service.database, team.id, [name])).get(name):
-        name = (await member_names(service.database, team.id, [known_id])).get(known_id, name)
-        spellings = [name, shown_member_id(known_id)]
-    if keys := await service.database.fetch(_REVOKE_KEYS, team.id, spellings):
+    name = await own_name(service.database, team.id, name)
+    if keys := await service.database.fetch(_REVOKE_KEYS, team.id, name):
         for (digest,) in keys:
             service.keys.forget(digest)
         # A worker that still trusted one of the keys would store the name again with its next row.
@@ -42,10 +39,12 @@ async def anonymize(caller: Caller, team: Team, name: str) -> str:
             # A member who has a key but no row yet has no id yet.
             await enrol_members(connection, {(team.id, name)})
         member_id = await connection.fetchval(_CLEAR_NAME, team.id, name)
+        if member_id is None and member_id_in(name) in team.anonymous_ids:
+            member_id = member_id_in(name)
         if member_id is None:
             raise not_found("member", name)
         shown_id = shown_member_id(member_id)
-        await connection.execute(_CLEAR_KEYS, team.id, spellings, shown_id)
+        await connection.execute(_CLEAR_KEYS, team.id, name, shown_id)
         await audit(connection, caller, "member.anonymized", team.id, {"member_id": shown_id})
     return shown_id
 

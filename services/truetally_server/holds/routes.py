@@ -8,6 +8,7 @@ from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.errors import Problem
 from truetally_server.holds.book import MAX_LIVE_HOLDS, MAX_TTL_SECONDS, Ask
 from truetally_server.holds.taking import decide
+from truetally_server.teams.names import own_name
 from truetally_server.web.fields import (
     Amount,
     Identifier,
@@ -48,6 +49,7 @@ async def take_hold(caller: Authenticated, team: TeamName, hold: NewHold) -> Hol
     units = checked_units("amount", terms.meter, hold.amount)
     if terms.enforcement != "hard":
         return Hold(granted=True)
+    member = member and await own_name(caller.service.database, found.id, member)
     ask = Ask(hold.request_id, member, units, now, hold.ttl_seconds)
     outcome, is_held, degraded = await decide(caller.service, found, period, ask)
     if outcome == "other_member":

@@ -8,6 +8,7 @@ from truetally_server.audit.store import audit
 from truetally_server.auth.caller import Authenticated, Need
 from truetally_server.errors import invalid, not_found
 from truetally_server.keys.store import add_key
+from truetally_server.teams.names import own_name
 from truetally_server.web.fields import Identifier, MemberName, Note, RequestBody, TeamName
 from truetally_server.web.paging import DEFAULT_LIMIT, Limit, Page, TextCursor, page_of
 
@@ -48,9 +49,10 @@ async def create_key(caller: Authenticated, team: TeamName, new: NewKey) -> Crea
     found = await caller.team(team, Need.ADMIN)
     if "admin" in new.scopes and new.member is not None:
         raise invalid("member", "a key with the scope admin cannot be bound to a member")
+    member = new.member and await own_name(caller.service.database, found.id, new.member)
     async with caller.service.database.transaction() as connection:
         key_id, key = await add_key(
-            connection, found.id, new.scopes, caller.service.now(), new.member, new.label
+            connection, found.id, new.scopes, caller.service.now(), member, new.label
         )
         (record,) = await connection.fetch(f"{_SHOWN} WHERE id = $1", key_id)
         details = {"key_id": key_id, "scopes": record["scopes"]}

@@ -15,7 +15,7 @@ from truetally_server.errors import invalid
 from truetally_server.ingest.records import MAX_CLOCK_ERROR_SECONDS
 from truetally_server.reconciliation import store
 from truetally_server.teams.names import member_ids
-from truetally_server.teams.team import NO_SUCH_MEMBER, Team, shown_member_id
+from truetally_server.teams.team import NO_SUCH_MEMBER, Team
 from truetally_server.web.fields import Day, Identifier, MemberName, RequestBody, TeamName
 
 router = APIRouter(prefix="/v1/teams/{team}/reconciliation", tags=["reconciliation"])
@@ -151,7 +151,7 @@ def _verdict(found: asyncpg.Record, claimed_day: date | None, is_bound: bool) ->
     # As in ingest, an anonymous member's row may be anyone's.
     if (found["other_member"] and found["member"]) or not found["same_content"]:
         stored = {name: found[name] for name in CONTENT_FIELDS if found[name] is not None}
-        if member_id is not None:
-            stored["member"] = found["member"] or shown_member_id(member_id)
+        if found["other_member"] and found["member"]:
+            stored["member"] = found["member"]
         return RowVerdict(index, "conflict", day, stored)
     return None if day == claimed_day else RowVerdict(index, "other_day", day)

@@ -37,6 +37,13 @@ async def member_names(database: Database, team_id: int, ids: Collection[int]) -
     return dict(map(tuple, await database.fetch(_NAMES, team_id, ids)))
 
 
+async def own_name(database: Database, team_id: int, given: str) -> str:
+    """The name behind a member's id, for what is kept by name. Anything else stays as it is."""
+    if member_id := member_id_in(given):
+        return (await member_names(database, team_id, [member_id])).get(member_id, given)
+    return given
+
+
 async def member_ids(database: Database, team_id: int, names: Collection[str]) -> dict[str, int]:
     """Unknown names are left out."""
     named = dict(map(tuple, await database.fetch(_IDS, team_id, names)))
