@@ -1,4 +1,5 @@
 import os
+import signal
 import time
 from contextlib import ExitStack, closing
 
@@ -22,6 +23,12 @@ settings.load_profile("seeded")
 
 DAY_SECONDS = 86_400
 MIDNIGHT_MARGIN_SECONDS = 90
+
+
+def pytest_configure():
+    """Under nohup, servers would inherit an ignored SIGHUP. A handler is not inherited."""
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def pytest_runtest_setup():
