@@ -39,8 +39,8 @@ async def anonymize(caller: Caller, team: Team, name: str) -> str:
             # A member who has a key but no row yet has no id yet.
             await enrol_members(connection, {(team.id, name)})
         member_id = await connection.fetchval(_CLEAR_NAME, team.id, name)
-        if member_id is None and member_id_in(name) in team.anonymous_ids:
-            member_id = member_id_in(name)
+        if member_id is None and (given_id := member_id_in(name)) in team.anonymous_ids:
+            member_id = given_id
         if member_id is None:
             raise not_found("member", name)
         shown_id = shown_member_id(member_id)

@@ -141,17 +141,18 @@ async def _member_ids(
 
 def _verdict(found: asyncpg.Record, claimed_day: date | None, is_bound: bool) -> RowVerdict | None:
     index, day, member_id = found["index"], found["day"], found["member_id"]
-    if day is None or (is_bound and found["other_member"] and found["member"]):
+    # As in ingest, an anonymous member's row may be anyone's.
+    is_anothers = found["other_member"] and found["member"]
+    if day is None or (is_bound and is_anothers):
         return RowVerdict(index, "missing")
     if is_bound and (member_id is None or found["other_member"]):
         # Saying so tells the key nothing that it did not send.
         return RowVerdict(index, "no_member" if found["same_content"] else "missing")
     if found["voided_commit"] is not None:
         return RowVerdict(index, "voided", day)
-    # As in ingest, an anonymous member's row may be anyone's.
-    if (found["other_member"] and found["member"]) or not found["same_content"]:
+    if is_anothers or not found["same_content"]:
         stored = {name: found[name] for name in CONTENT_FIELDS if found[name] is not None}
-        if found["other_member"] and found["member"]:
+        if is_anothers:
             stored["member"] = found["member"]
         return RowVerdict(index, "conflict", day, stored)
     return None if day == claimed_day else RowVerdict(index, "other_day", day)
