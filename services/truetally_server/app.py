@@ -28,6 +28,7 @@ from truetally_server.api.routes import (
     me,
     members,
     metrics,
+    operators,
     otlp,
     plans,
     price_list,
@@ -56,7 +57,7 @@ from truetally_server.service import open_service
 
 _DESCRIPTION = """Exact metering of saved LLM tokens for team plans.
 
-Send `Authorization: Bearer <key>` with a team's key or the operator token. Errors are RFC 9457
+Send `Authorization: Bearer <key>` with a team's key or an operator's token. Errors are RFC 9457
 problem documents with a stable `code`."""
 
 # They are tried in order, and quota reads and holds are by far the most frequent calls.
@@ -71,6 +72,7 @@ ROUTERS = [
     members.router,
     top_ups.router,
     keys.router,
+    operators.router,
     plans.router,
     usage.router,
     export.router,

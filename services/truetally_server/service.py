@@ -81,7 +81,7 @@ async def open_service(
             admission=request_admission(),
             handshake_admission=request_admission(),
             redis=redis,
-            keys=KeyRing(write_path, settings),
+            keys=KeyRing(write_path, settings, clock),
             teams=teams,
             team_resolver=TeamResolver(write_path, teams),
             rate_limiter=RateLimiter(redis, settings.rate_limit_rows_per_minute),

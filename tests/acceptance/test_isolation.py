@@ -1,6 +1,7 @@
 """Every route of the API, walked with every kind of credential, the other team's included."""
 
 import re
+import secrets
 from datetime import UTC, datetime
 
 import pytest
@@ -44,6 +45,10 @@ WHO_MAY = {
     "POST /v1/keys": OPERATOR,
     "GET /v1/keys": OPERATOR,
     "DELETE /v1/keys/{key_id}": OPERATOR,
+    "POST /v1/operators": OPERATOR,
+    "GET /v1/operators": OPERATOR,
+    "POST /v1/operators/{operator_id}/tokens": OPERATOR,
+    "DELETE /v1/operators/{operator_id}": OPERATOR,
     "GET /v1/audit": OPERATOR,
     "GET /v1/clock": OPERATOR,
     "PUT /v1/clock": OPERATOR,
@@ -121,6 +126,7 @@ def furnished(server, receiver):
         "key_id": team.ok("POST", "/keys", {})["id"],
         "top_up": team.ok("POST", "/top-ups", {"amount": 1})["id"],
         "change": 1,
+        "operator_id": "op_0",
         "webhook_id": webhook_id,
         "delivery_id": team.ok("POST", f"/webhooks/{webhook_id}/test")["id"],
     }
@@ -156,6 +162,8 @@ def with_own_target(call, route, names):
         return names | {"delivery_id": test["id"]}
     if route == "DELETE /v1/keys/{key_id}":
         return names | {"key_id": make("POST /v1/keys")["id"]}
+    if "{operator_id}" in path:
+        return names | {"operator_id": make("POST /v1/operators")["id"]}
     if method == "DELETE" and "/prices/" in path:
         make(f"PUT {path}")
     if "/changes/" in path:
@@ -194,6 +202,8 @@ def walk(start_server):
             has_body = method in ("POST", "PUT")
             body = bodies.get(template.rpartition("/")[2], {}) if has_body else None
             query = {"since": "2020-01-01", "confirm": names["team"]} if method == "DELETE" else {}
+            if route == "POST /v1/operators":
+                body = {"name": secrets.token_hex(4), "role": "viewer"}
             if invalid:
                 body, query = [], dict.fromkeys(("limit", "at", "from", "since"), "x")
             return server.call(method, template.format(**names), body, key, **query)

@@ -42,7 +42,7 @@ def command(
     truetally reconcile --dry-run ~/.parsec/ledger.jsonl
     """
     scopes, member = set(api.me["scopes"]), api.me["member"]
-    if not scopes & {"read", "admin", "operator"}:
+    if not scopes & {"read", "admin", "operator", "viewer"}:
         lack = "This key lacks the scope read, which comparing needs."
         other_way = "`truetally import` ships files without comparing."
         raise Failure(f"{lack} {_new_key_hint(api, team)} {other_way}", Exit.NOT_ALLOWED)
@@ -57,7 +57,7 @@ def command(
         _print(report)
     if any(difference.kind == "missing" for difference in report.differences):
         if not dry_run:
-            holder = "The operator token" if "operator" in scopes else "This key"
+            holder = "An operator's token" if scopes & {"operator", "viewer"} else "This key"
             lack = f"{holder} lacks the scope ingest, so the missing rows were not shipped."
             raise Failure(f"{lack} {_new_key_hint(api, team)}", Exit.NOT_ALLOWED)
         display.warn("Run it again without --dry-run to ship the missing rows.")

@@ -4,7 +4,7 @@ Dependencies run before a request's fields are validated, so 401, 403 and 404 co
 """
 
 from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -27,6 +27,9 @@ from truetally_server.tenants.permissions import (
 )
 from truetally_server.tenants.team import Team
 
+# Tells from a request's body, which is not validated yet, that the request changes nothing.
+_OnlyReads = Callable[[dict[str, Any]], bool]
+
 
 @dataclass(frozen=True, slots=True)
 class Caller:
@@ -38,7 +41,7 @@ class Caller:
     @property
     def actor(self) -> Actor:
         """Return the caller as the audit log names it."""
-        return Actor(self.credential.id, self.service.clock)
+        return Actor(self.credential.actor_id, self.service.clock)
 
     def may(self, need: Need) -> bool:
         """Return whether the caller meets a need."""
@@ -93,11 +96,13 @@ class Permit(HTTPBearer):
     """Authenticates a request and checks one need. It also documents the scheme in OpenAPI.
 
     Used alone it skips admission, and is the cheapest dependency that a route can have.
+    With `only_reads`, it also lets a viewer make the requests that this accepts.
     """
 
-    def __init__(self, need: Need) -> None:
+    def __init__(self, need: Need, only_reads: _OnlyReads | None = None) -> None:
         super().__init__(scheme_name="key")
         self.need = need
+        self._only_reads = only_reads
 
     async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
@@ -106,15 +111,22 @@ class Permit(HTTPBearer):
         service: Service = request.app.state.service
         credential = await service.keys.find(digest)
         in_path = request.path_params.get("team")
-        require(credential, self.need, in_path)
+        need = self.need
+        if self._only_reads and credential.role == "viewer":
+            with suppress(ValueError, RecursionError):
+                if isinstance(body := await request.json(), dict) and self._only_reads(body):
+                    need = Need.READ_ALL
+        require(credential, need, in_path)
         if named := request.headers.get(TEAM_HEADER) or (credential.is_fleet and in_path):
             credential = await acting_for(service, credential, named)
-            require(credential, self.need, in_path)
+            require(credential, need, in_path)
         return Caller(service, credential)
 
 
-def _admitted(need: Need, *, is_handshake: bool = False) -> Callable[..., AsyncIterator[Caller]]:
-    permit = Permit(need)
+def _admitted(
+    need: Need, only_reads: _OnlyReads | None = None, *, is_handshake: bool = False
+) -> Callable[..., AsyncIterator[Caller]]:
+    permit = Permit(need, only_reads)
 
     async def admit(
         request: Request, caller: Annotated[Caller, Depends(permit)]
@@ -129,8 +141,10 @@ def _admitted(need: Need, *, is_handshake: bool = False) -> Callable[..., AsyncI
     return admit
 
 
-def _for_team(need: Need) -> Callable[..., Coroutine[Any, Any, TeamCaller]]:
-    admit = _admitted(need)
+def _for_team(
+    need: Need, only_reads: _OnlyReads | None = None
+) -> Callable[..., Coroutine[Any, Any, TeamCaller]]:
+    admit = _admitted(need, only_reads)
 
     async def find(team: TeamName, caller: Annotated[Caller, Depends(admit)]) -> TeamCaller:
         return TeamCaller(caller.service, caller.credential, await caller.find_team(team))
@@ -138,15 +152,29 @@ def _for_team(need: Need) -> Callable[..., Coroutine[Any, Any, TeamCaller]]:
     return find
 
 
+def _is_dry_run(body: dict[str, Any]) -> bool:
+    return body.get("dry_run") is True
+
+
+def _repairs_nothing(body: dict[str, Any]) -> bool:
+    return body.get("repair", False) is False
+
+
 # These two are for what a client asks before it ships rows. Their routes use the priority pool.
 AnyKey = Annotated[Caller, Depends(_admitted(Need.ANY_KEY, is_handshake=True))]
 Sender = Annotated[Caller, Depends(_admitted(Need.INGEST, is_handshake=True))]
+# A viewer is a "Reader", and neither an "Operator" nor an "Admin".
+OperatorReader = Annotated[Caller, Depends(_admitted(Need.READ_ALL))]
 Operator = Annotated[Caller, Depends(_admitted(Need.OPERATOR))]
-# These four also load the team that the path names.
+OperatorOrDryRun = Annotated[Caller, Depends(_admitted(Need.OPERATOR, _is_dry_run))]
+# These also load the team that the path names.
 OwnReader = Annotated[TeamCaller, Depends(_for_team(Need.READ_OWN))]
 TeamReader = Annotated[TeamCaller, Depends(_for_team(Need.READ_TEAM))]
+TeamAdminReader = Annotated[TeamCaller, Depends(_for_team(Need.READ_ADMIN))]
 TeamAdmin = Annotated[TeamCaller, Depends(_for_team(Need.ADMIN))]
 TeamOperator = Annotated[TeamCaller, Depends(_for_team(Need.OPERATOR))]
+TeamOperatorOrDryRun = Annotated[TeamCaller, Depends(_for_team(Need.OPERATOR, _is_dry_run))]
+TeamChecker = Annotated[TeamCaller, Depends(_for_team(Need.OPERATOR, _repairs_nothing))]
 # These three skip admission, and their routes use the priority pool.
 QuotaReader = Annotated[Caller, Depends(Permit(Need.READ_OWN))]
 HoldTaker = Annotated[Caller, Depends(Permit(Need.INGEST))]

@@ -110,9 +110,11 @@ def _for_team(need: Need) -> Callable[..., Coroutine[Any, Any, TeamVisit]]:
 
 # The API's permission dependencies, over the session cookie.
 Visiting = Annotated[Visit, Depends(_admitted(Need.ANY_KEY))]
+OperatorReaderVisit = Annotated[Visit, Depends(_admitted(Need.READ_ALL))]
 OperatorVisit = Annotated[Visit, Depends(_admitted(Need.OPERATOR))]
 OwnReaderVisit = Annotated[TeamVisit, Depends(_for_team(Need.READ_OWN))]
 TeamReaderVisit = Annotated[TeamVisit, Depends(_for_team(Need.READ_TEAM))]
+TeamAdminReaderVisit = Annotated[TeamVisit, Depends(_for_team(Need.READ_ADMIN))]
 TeamAdminVisit = Annotated[TeamVisit, Depends(_for_team(Need.ADMIN))]
 TeamOperatorVisit = Annotated[TeamVisit, Depends(_for_team(Need.OPERATOR))]
 

@@ -1,11 +1,14 @@
 """What a key may learn about itself."""
 
+from datetime import UTC, datetime
+from typing import Any
+
 from pydantic import BaseModel, Field
 
 from truetally_server.platform.clocks import Clock
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import Problem
-from truetally_server.tenants.credentials import FLEET, Credential, Scope
+from truetally_server.tenants.credentials import FLEET, Credential, Role, Scope
 from truetally_server.tenants.fleet_keys import team_required
 
 _SAME_HOLDER = f"""
@@ -17,11 +20,14 @@ _TIMES = "SELECT clock_timestamp() AS now, created_at FROM teams WHERE id = $1"
 
 class Me(BaseModel):
     team: str | None = Field(
-        description="Null for the two tokens, and for a fleet key that names no team.",
+        description="Null for tokens, and for a fleet key that names no team.",
         examples=["starter"],
     )
     member: str | None = Field(examples=["dev-1"])
     scopes: list[Scope] = Field(examples=[["ingest", "read"]])
+    operator: str | None = Field(None, description="Only for a named operator: its name.")
+    role: Role | None = Field(None, description="Only for an operator.")
+    expires_at: datetime | None = Field(None, description="Only if the key or token expires.")
 
 
 class Succession(BaseModel):
@@ -37,6 +43,14 @@ class Times(BaseModel):
         description="Tells the team from an erased one that had the same name.",
         examples=[1796202000.5],
     )
+
+
+def describe(key: Credential) -> Me:
+    """Return what a key or a token is told about itself."""
+    expires_at = key.expires_at and datetime.fromtimestamp(key.expires_at, UTC)
+    optional = {"operator": key.name, "role": key.role, "expires_at": expires_at}
+    given: dict[str, Any] = {name: value for name, value in optional.items() if value}
+    return Me(team=key.team, member=key.member, scopes=sorted(key.scopes), **given)
 
 
 async def read_times(database: Database, clock: Clock, key: Credential) -> Times:

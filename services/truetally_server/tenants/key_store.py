@@ -7,8 +7,8 @@ from truetally_server.platform.db.batches import delete_in_batches
 from truetally_server.platform.db.pool import Connection, Database
 
 _ADD = """
-INSERT INTO api_keys (id, team_id, digest, scopes, member, label, created_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7)
+INSERT INTO api_keys (id, team_id, digest, scopes, member, label, created_at, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 """
 _RECORD_USE = """
 UPDATE api_keys SET last_used_at = now()
@@ -29,9 +29,10 @@ async def insert(
     member: str | None,
     label: str | None,
     now: datetime,
+    expires_at: datetime | None,
 ) -> None:
     """Store a new key's digest."""
-    await connection.execute(_ADD, key_id, team_id, digest, scopes, member, label, now)
+    await connection.execute(_ADD, key_id, team_id, digest, scopes, member, label, now, expires_at)
 
 
 async def record_use(database: Database, key_ids: Collection[str]) -> None:

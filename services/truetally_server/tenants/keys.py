@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
+import asyncpg
 from pydantic import BaseModel, Field
 
 from truetally_core.keys import key_id_of
@@ -19,23 +20,28 @@ from truetally_server.platform.paging import Page, page_of
 from truetally_server.tenants import key_store
 from truetally_server.tenants.audit import Actor, audit
 from truetally_server.tenants.credentials import FLEET, KeyRing, digest_of
+from truetally_server.tenants.expiry import ExpiresAt, State, check_expiry, state_of
 from truetally_server.tenants.members import own_name
 from truetally_server.tenants.team import Team
 
 KeyScope = Literal["ingest", "read", "admin"]
 
-_SHOWN = "SELECT id, scopes, member, label, created_at, last_used_at, revoked_at FROM api_keys"
+_SHOWN = """
+SELECT id, scopes, member, label, created_at, expires_at, last_used_at, revoked_at FROM api_keys
+"""
 
 
 class NewKey(RequestBody):
     scopes: list[KeyScope] = Field(["ingest"], min_length=1, examples=[["ingest", "read"]])
     member: MemberName | None = Field(None, description="Binds the key.", examples=["dev-1"])
     label: Note | None = Field(None, examples=["Build server"])
+    expires_at: ExpiresAt | None = None
 
 
 class NewFleetKey(RequestBody):
     scopes: list[Literal["ingest"]] = Field(["ingest"], min_length=1)
     label: Note | None = Field(None, examples=["Gateway"])
+    expires_at: ExpiresAt | None = None
 
 
 class Key(BaseModel):
@@ -43,7 +49,9 @@ class Key(BaseModel):
     scopes: list[KeyScope]
     member: str | None
     label: str | None
+    state: State
     created_at: datetime
+    expires_at: datetime | None
     last_used_at: datetime | None = Field(description="To within a minute.")
     revoked_at: datetime | None
 
@@ -59,6 +67,7 @@ async def add_key(
     now: datetime,
     member: str | None = None,
     label: str | None = None,
+    expires_at: datetime | None = None,
 ) -> tuple[str, str]:
     """Make a key, and return its id and the key. It starts with its id, for people to match."""
     key = f"tt_{secrets.token_hex(6)}_{secrets.token_hex(20)}"
@@ -66,7 +75,7 @@ async def add_key(
     assert key_id is not None
     digest = digest_of(key.encode())
     await key_store.insert(
-        connection, key_id, team_id, digest, sorted(set(scopes)), member, label, now
+        connection, key_id, team_id, digest, sorted(set(scopes)), member, label, now, expires_at
     )
     return key_id, key
 
@@ -91,20 +100,25 @@ async def _create(
     new: NewKey | NewFleetKey,
     member: str | None,
 ) -> CreatedKey:
-    owner = _owner_id(team)
+    owner, now = _owner_id(team), actor.now()
+    check_expiry(new.expires_at, now)
     async with database.transaction() as connection:
-        key_id, key = await add_key(connection, owner, new.scopes, actor.now(), member, new.label)
+        key_id, key = await add_key(
+            connection, owner, new.scopes, now, member, new.label, new.expires_at
+        )
         (record,) = await connection.fetch(f"{_SHOWN} WHERE id = $1", key_id)
         details = {"key_id": key_id, "scopes": record["scopes"]}
         await audit(connection, actor, "key.created", team.id if team else None, details)
-    return CreatedKey(key=key, **record)
+    return CreatedKey(key=key, **dict(_shown(record, now)))
 
 
-async def list_keys(database: Database, team: Team | None, cursor: str, limit: int) -> Page[Key]:
+async def list_keys(
+    database: Database, team: Team | None, now: datetime, cursor: str, limit: int
+) -> Page[Key]:
     """Return a page of a team's keys, or of fleet keys for None, revoked ones included."""
     query = f"{_SHOWN} WHERE team_id = $1 AND id > $2 ORDER BY id LIMIT $3"
     records = await database.fetch(query, _owner_id(team), cursor, limit + 1)
-    return page_of([Key(**record) for record in records], limit, lambda key: key.id)
+    return page_of([_shown(record, now) for record in records], limit, lambda key: key.id)
 
 
 async def revoke_key(
@@ -117,6 +131,10 @@ async def revoke_key(
             raise not_found("key", key_id)
         await audit(connection, actor, "key.revoked", team.id if team else None, {"key_id": key_id})
     ring.forget(digest)
+
+
+def _shown(record: asyncpg.Record, now: datetime) -> Key:
+    return Key(state=state_of(record["expires_at"], record["revoked_at"], now), **record)
 
 
 def _owner_id(team: Team | None) -> int:

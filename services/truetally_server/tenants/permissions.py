@@ -16,19 +16,26 @@ class Need(Enum):
     # For what a key bound to a member may see too. Narrow it with `member_in_view`.
     READ_OWN = "a key with the scope read or admin"
     READ_TEAM = "a key with the scope read or admin that is not bound to a member"
+    # For seeing what an admin manages, such as keys.
+    READ_ADMIN = "a key with the scope admin, or an operator's token"
     ADMIN = "a key with the scope admin"
-    OPERATOR = "the operator token"
-    METRICS = "the metrics token or the operator token"
+    # For reading across teams, or what belongs to no team.
+    READ_ALL = "an operator's token"
+    # For changing anything as an operator.
+    OPERATOR = "the operator token, or an owner's"
+    METRICS = "the metrics token or an operator's token"
 
 
 _SCOPES_FOR = {
-    Need.ANY_KEY: {"ingest", "read", "admin", "operator", "metrics"},
+    Need.ANY_KEY: {"ingest", "read", "admin", "operator", "viewer", "metrics"},
     Need.INGEST: {"ingest"},
-    Need.READ_OWN: {"read", "admin", "operator"},
-    Need.READ_TEAM: {"read", "admin", "operator"},
+    Need.READ_OWN: {"read", "admin", "operator", "viewer"},
+    Need.READ_TEAM: {"read", "admin", "operator", "viewer"},
+    Need.READ_ADMIN: {"admin", "operator", "viewer"},
+    Need.READ_ALL: {"operator", "viewer"},
     Need.ADMIN: {"admin", "operator"},
     Need.OPERATOR: {"operator"},
-    Need.METRICS: {"metrics", "operator"},
+    Need.METRICS: {"metrics", "operator", "viewer"},
 }
 
 
@@ -48,6 +55,8 @@ def require(credential: Credential, need: Need, team: str | None = None) -> None
     if team is not None and credential.team not in (None, team):
         raise not_found("team")
     if not may(credential, need):
+        if credential.role == "viewer":
+            raise Problem(403, "missing_scope", f"A viewer can only read. This needs {need.value}.")
         raise forbidden(need)
 
 

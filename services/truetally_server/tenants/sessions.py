@@ -1,6 +1,7 @@
 """Read and write `console_sessions`: signed-in browsers, which every replica must know."""
 
 import secrets
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -8,8 +9,15 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from truetally_server.platform.clocks import Clock, utc_now
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import Problem
-from truetally_server.tenants.credentials import Credential, KeyRing, digest_of
+from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.credentials import (
+    AuthenticationFailed,
+    Credential,
+    KeyRing,
+    digest_of,
+)
 from truetally_server.tenants.permissions import Need, may
+from truetally_server.tenants.persons import Person
 
 LIFETIME = timedelta(hours=12)
 TOKEN_BYTES = 32
@@ -18,10 +26,13 @@ SPENT_FORMS_KEPT = 200
 _NONCE = bytes(12)
 
 _START = """
-INSERT INTO console_sessions (token_digest, team_id, sealed_key_digest, expires_at)
-VALUES ($1, $2, $3, $4)
+INSERT INTO console_sessions (token_digest, team_id, sealed_key_digest, sealed_person, expires_at)
+VALUES ($1, $2, $3, $4, $5)
 """
-_FIND = "SELECT sealed_key_digest FROM console_sessions WHERE token_digest = $1 AND expires_at > $2"
+_FIND = """
+SELECT sealed_key_digest, sealed_person FROM console_sessions
+WHERE token_digest = $1 AND expires_at > $2
+"""
 _SPEND = f"""
 UPDATE console_sessions SET spent_forms = ($2::text || spent_forms)[:{SPENT_FORMS_KEPT}]
 WHERE token_digest = $1 AND $2::text <> ALL(spent_forms) RETURNING true
@@ -34,29 +45,31 @@ def new_token() -> bytes:
 
 
 async def start(database: Database, keys: KeyRing, key: str, now: datetime) -> bytes:
-    """Start a session for a key that may read, and return its token."""
+    """Start a session for a key or a token that may read, and return the session's token."""
     key_digest = digest_of(key.encode(errors="replace"))
     credential = await keys.find(key_digest)
     _require_reader(credential)
-    token = new_token()
-    sealed = AESGCM(token).encrypt(_NONCE, key_digest, None)
-    await database.fetch(_START, digest_of(token), credential.team_id, sealed, now + LIFETIME)
-    return token
+    return await _start(database, credential, now, key_digest=key_digest)
+
+
+async def start_for_person(database: Database, person: Person, now: datetime) -> bytes:
+    """Start a session for a person whom the caller has identified, and return its token."""
+    return await _start(
+        database, person.credential(), now, person=person.model_dump_json().encode()
+    )
 
 
 async def credential_of(
     database: Database, keys: KeyRing, token: bytes, now: datetime
 ) -> Credential | None:
-    """Return a live session's credential. Its key is looked up, so revoking that ends it."""
-    sealed = await database.fetchval(_FIND, digest_of(token), now)
-    if sealed is None:
-        return None
-    try:
-        return await keys.find(AESGCM(token).decrypt(_NONCE, sealed, None))
-    except Problem as problem:
-        if problem.status != 401:
-            raise
-        return None
+    """Return a live session's credential. A session ends when its key is revoked or expires."""
+    for sealed_key_digest, sealed_person in await database.fetch(_FIND, digest_of(token), now):
+        content = AESGCM(token).decrypt(_NONCE, sealed_key_digest or sealed_person, None)
+        if sealed_person:
+            return Person.model_validate_json(content).credential()
+        with suppress(AuthenticationFailed):
+            return await keys.find(content)
+    return None
 
 
 async def end(database: Database, token: bytes) -> None:
@@ -74,10 +87,27 @@ async def prune_sessions(database: Database, clock: Clock) -> None:
     await database.fetch("DELETE FROM console_sessions WHERE expires_at <= $1", utc_now(clock))
 
 
+async def _start(
+    database: Database,
+    credential: Credential,
+    now: datetime,
+    key_digest: bytes | None = None,
+    person: bytes | None = None,
+) -> bytes:
+    token, team_id = new_token(), credential.team_id
+    sealed = [each and AESGCM(token).encrypt(_NONCE, each, None) for each in (key_digest, person)]
+    async with database.transaction() as connection:
+        await connection.execute(_START, digest_of(token), team_id, *sealed, now + LIFETIME)
+        actor = Actor(credential.actor_id, now.timestamp)
+        details = {"role": credential.role} if credential.role else {}
+        await audit(connection, actor, "console.signed_in", team_id or None, details)
+    return token
+
+
 def _require_reader(credential: Credential) -> None:
     if not may(credential, Need.READ_OWN):
         limit = "That key can only send rows"
         if may(credential, Need.METRICS):
             limit = "The metrics token can only read /metrics"
-        detail = f"{limit}. Sign in with {Need.READ_OWN.value}, or {Need.OPERATOR.value}."
+        detail = f"{limit}. Sign in with {Need.READ_OWN.value}, or {Need.READ_ALL.value}."
         raise Problem(403, "missing_scope", detail)

@@ -17,7 +17,9 @@ class NewWebhook(RequestBody):
 
 class Webhook(BaseModel):
     id: str = Field(examples=["wh_0a1b2c3d4e5f6a7b"])
-    url: str = Field(examples=["https://hooks.example/truetally"])
+    url: str = Field(
+        description="A viewer sees only its host.", examples=["https://hooks.example/truetally"]
+    )
     label: str | None
     format: Format
     created_at: datetime

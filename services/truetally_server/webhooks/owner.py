@@ -80,10 +80,15 @@ class WebhookOwner:
             await self._audit(connection, "webhook.created", webhook_id=webhook_id, host=host)
         return CreatedWebhook(**record)
 
-    async def webhooks(self, cursor: str, limit: int) -> Page[Webhook]:
-        """Return a page of endpoints."""
+    async def webhooks(self, cursor: str, limit: int, *, whole_urls: bool) -> Page[Webhook]:
+        """Return a page of endpoints. Whoever knows a whole URL can often post to it."""
         records = await self.database.fetch(_LIST, self.id, cursor, limit + 1)
-        return page_of([Webhook(**record) for record in records], limit, lambda hook: hook.id)
+        webhooks = [Webhook(**record) for record in records]
+        if not whole_urls:
+            for webhook in webhooks:
+                url = httpx.URL(webhook.url)
+                webhook.url = f"{url.scheme}://{url.netloc.decode()}/..."
+        return page_of(webhooks, limit, lambda hook: hook.id)
 
     async def delete(self, webhook_id: str) -> None:
         """Delete an endpoint and its deliveries."""

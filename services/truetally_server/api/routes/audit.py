@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from truetally_server.api.parameters import Limit, NumberCursor
-from truetally_server.api.permissions import Operator, TeamReader
+from truetally_server.api.permissions import OperatorReader, TeamReader
 from truetally_server.platform.paging import DEFAULT_LIMIT, Page
 from truetally_server.tenants.audit import AuditEntry, list_entries
 
@@ -12,7 +12,7 @@ router = APIRouter(tags=["audit"])
 
 @router.get("/v1/audit")
 async def list_audit(
-    caller: Operator, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
+    caller: OperatorReader, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
 ) -> Page[AuditEntry]:
     """Every change made by an admin, newest first."""
     return await list_entries(caller.service.database, None, cursor, limit)

@@ -1,6 +1,6 @@
 from fastapi import APIRouter
 
-from truetally_server.api.permissions import TeamOperator
+from truetally_server.api.permissions import TeamChecker
 from truetally_server.ops.integrity.checking import CheckOutcome, NewCheck, check_team
 
 router = APIRouter(tags=["integrity"])
@@ -9,7 +9,7 @@ BUDGET_SECONDS = 2
 
 
 @router.post("/v1/teams/{team}/checks")
-async def check_totals(caller: TeamOperator, check: NewCheck) -> CheckOutcome:
+async def check_totals(caller: TeamChecker, check: NewCheck) -> CheckOutcome:
     """Recompute totals from rows for a few seconds. Call again with `next` until it is null."""
     database, clock = caller.service.database, caller.service.clock
     repairer = caller.actor if check.repair else None

@@ -1,6 +1,6 @@
 from fastapi import APIRouter
 
-from truetally_server.api.permissions import Operator
+from truetally_server.api.permissions import Operator, OperatorReader
 from truetally_server.ops.clock_confirmation import (
     ClockStatus,
     DateConfirmation,
@@ -12,7 +12,7 @@ router = APIRouter(prefix="/v1/clock", tags=["operations"])
 
 
 @router.get("")
-async def read_clock(caller: Operator) -> ClockStatus:
+async def read_clock(caller: OperatorReader) -> ClockStatus:
     """The clocks of this replica and of Postgres, and whether they are trusted."""
     return await clock_status(caller.service.clock_check)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 
 from truetally_server.api.parameters import Limit, TextCursor
-from truetally_server.api.permissions import Operator, TeamAdmin
+from truetally_server.api.permissions import Operator, OperatorReader, TeamAdmin, TeamAdminReader
 from truetally_server.platform.fields import Identifier
 from truetally_server.platform.paging import DEFAULT_LIMIT, Page
 from truetally_server.tenants import keys
@@ -24,10 +24,11 @@ async def create_key(caller: TeamAdmin, new: NewKey) -> CreatedKey:
 
 @router.get("/v1/teams/{team}/keys")
 async def list_keys(
-    caller: TeamAdmin, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
+    caller: TeamAdminReader, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
 ) -> Page[Key]:
     """The team's keys, revoked ones included."""
-    return await keys.list_keys(caller.service.database, caller.target, cursor, limit)
+    service = caller.service
+    return await keys.list_keys(service.database, caller.target, service.now(), cursor, limit)
 
 
 @router.delete("/v1/teams/{team}/keys/{key_id}", status_code=204)
@@ -45,10 +46,11 @@ async def create_fleet_key(caller: Operator, new: NewFleetKey) -> CreatedKey:
 
 @router.get("/v1/keys")
 async def list_fleet_keys(
-    caller: Operator, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
+    caller: OperatorReader, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
 ) -> Page[Key]:
     """The fleet keys, revoked ones included."""
-    return await keys.list_keys(caller.service.database, None, cursor, limit)
+    service = caller.service
+    return await keys.list_keys(service.database, None, service.now(), cursor, limit)
 
 
 @router.delete("/v1/keys/{key_id}", status_code=204)

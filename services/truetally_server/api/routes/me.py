@@ -67,8 +67,7 @@ async def check_succession(
     return await identity.check_succession(database, caller.credential, key_id, team)
 
 
-@router.get("/v1/me")
+@router.get("/v1/me", response_model_exclude_unset=True)
 async def read_me(caller: AnyKey) -> Me:
-    """The team, member and scopes of the key that asks."""
-    credential = caller.credential
-    return Me(team=credential.team, member=credential.member, scopes=sorted(credential.scopes))
+    """The team, member, scopes and expiry of the key that asks."""
+    return identity.describe(caller.credential)

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 
 from truetally_server.api.parameters import Limit, TextCursor
-from truetally_server.api.permissions import Operator
+from truetally_server.api.permissions import Operator, OperatorReader
 from truetally_server.limits import plans
 from truetally_server.limits.plans import ChangedPlan, Plan, PlanChange
 from truetally_server.platform.fields import NAME_PATTERN
@@ -23,14 +23,14 @@ async def put_plan(caller: Operator, plan: PlanName, change: PlanChange) -> Chan
 
 
 @router.get("/{plan}")
-async def read_plan(caller: Operator, plan: PlanName) -> Plan:
+async def read_plan(caller: OperatorReader, plan: PlanName) -> Plan:
     """One plan."""
     return await plans.read_plan(caller.service.database, plan)
 
 
 @router.get("")
 async def list_plans(
-    caller: Operator, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
+    caller: OperatorReader, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
 ) -> Page[Plan]:
     """Every plan, by name."""
     return await plans.list_plans(caller.service.database, cursor, limit)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request
 
 from truetally_core.prices.list_file import MAX_FILE_BYTES, InvalidPriceList
 from truetally_server.api.bodies import GZIP_MAGIC, gunzip
-from truetally_server.api.permissions import Operator
+from truetally_server.api.permissions import Operator, OperatorReader
 from truetally_server.platform.errors import Problem
 from truetally_server.usage.prices.price_list import (
     PriceListStatus,
@@ -23,7 +23,7 @@ _BODY = {"required": True, "content": {"application/json": {"schema": {"type": "
 
 
 @router.get("/v1/price-list")
-async def read_price_list(caller: Operator) -> PriceListStatus:
+async def read_price_list(caller: OperatorReader) -> PriceListStatus:
     """Where the price list in force came from, and when."""
     return await price_list_status(caller.service.database)
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from truetally_server.api.parameters import Limit, ModelInPath, NumberCursor
 from truetally_server.api.permissions import (
     Operator,
+    OperatorReader,
     TeamOperator,
 )
 from truetally_server.platform.fields import Day, Name
@@ -24,7 +25,7 @@ Since = Annotated[Day, Query(description="The override's own date.", examples=["
 
 @router.get("/v1/prices")
 async def list_overrides(
-    caller: Operator,
+    caller: OperatorReader,
     team: Annotated[Name | None, Query(description="Only those that apply to this team.")] = None,
     model: Annotated[ModelId | None, Query(description="Only this model's.")] = None,
     cursor: NumberCursor = 0,

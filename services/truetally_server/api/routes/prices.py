@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from truetally_server.api.moments import Moment
 from truetally_server.api.parameters import ModelInPath
 from truetally_server.api.permissions import (
-    Operator,
+    OperatorReader,
     TeamReader,
 )
 from truetally_server.usage.prices.lookup import PriceInForce, price_in_force
@@ -21,7 +21,7 @@ Tier = Annotated[str | None, Query(description="As in a row, such as `batch`.")]
 
 @router.get("/v1/prices/{model:path}")
 async def read_price(
-    caller: Operator,
+    caller: OperatorReader,
     model: ModelInPath,
     at: At = None,
     provider: Provider = None,

@@ -1,7 +1,7 @@
 from fastapi import APIRouter
 
 from truetally_server.api.parameters import Limit, NumberCursor
-from truetally_server.api.permissions import Operator, TeamReader
+from truetally_server.api.permissions import OperatorReader, TeamReader
 from truetally_server.ingest.problems import (
     IngestProblem,
     TeamProblem,
@@ -23,7 +23,7 @@ async def list_problems(
 
 @router.get("/v1/problems")
 async def list_all_problems(
-    caller: Operator, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
+    caller: OperatorReader, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
 ) -> Page[TeamProblem]:
     """Every team's kinds of problem with its senders, the most recent first."""
     return await all_recent_problems(caller.service.database, cursor, limit)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from truetally_server.api.moments import Moment
 from truetally_server.api.parameters import Limit, NumberCursor, Search, TeamName
-from truetally_server.api.permissions import Operator, QuotaReader
+from truetally_server.api.permissions import OperatorReader, QuotaReader
 from truetally_server.limits import fleet, quota
 from truetally_server.limits.quota import Quota
 from truetally_server.platform.fields import Identifier, MemberName
@@ -37,7 +37,7 @@ async def read_quota(
 
 @router.get("/v1/quotas")
 async def list_quotas(
-    caller: Operator,
+    caller: OperatorReader,
     search: Search = "",
     cursor: NumberCursor = 0,
     limit: Limit = DEFAULT_LIMIT,

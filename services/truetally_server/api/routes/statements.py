@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from truetally_server.api.downloads import StatementNumber
 from truetally_server.api.parameters import Limit, NumberCursor
-from truetally_server.api.permissions import Operator, TeamReader
+from truetally_server.api.permissions import OperatorReader, TeamReader
 from truetally_server.api.streaming import Stream
 from truetally_server.billing.statements.all_teams import (
     CURSOR_PATTERN,
@@ -29,7 +29,7 @@ DayInPeriod = Annotated[Day | None, Query(description="Only the period of this l
 
 @router.get("/v1/statements")
 async def list_all_statements(
-    caller: Operator,
+    caller: OperatorReader,
     day: DayInPeriod = None,
     latest: Annotated[bool, Query(description="Only each team's latest statement.")] = False,
     cursor: Annotated[

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from truetally_server.api.downloads import StatementNumber
 from truetally_server.api.parameters import Limit
-from truetally_server.api.permissions import Caller, Operator, TeamOperator
+from truetally_server.api.permissions import Caller, OperatorReader, TeamOperator
 from truetally_server.billing.stripe.charges import State, mode_of
 from truetally_server.billing.stripe.decisions import StatementCharges, StripeDecision, decide
 from truetally_server.billing.stripe.status import (
@@ -29,7 +29,7 @@ async def _team_id(caller: Caller, name: str | None) -> int | None:
 
 
 @router.get("/v1/stripe")
-async def read_stripe_status(caller: Operator, team: OneTeam = None) -> StripeStatus:
+async def read_stripe_status(caller: OperatorReader, team: OneTeam = None) -> StripeStatus:
     """Whether the server has a Stripe key, and how many charges are in each state."""
     service = caller.service
     team_id = await _team_id(caller, team)
@@ -38,7 +38,7 @@ async def read_stripe_status(caller: Operator, team: OneTeam = None) -> StripeSt
 
 @router.get("/v1/stripe/charges")
 async def list_stripe_charges(
-    caller: Operator,
+    caller: OperatorReader,
     team: OneTeam = None,
     state: Annotated[list[State] | None, Query(description="May be repeated.")] = None,
     cursor: Annotated[str, Query(pattern=CURSOR_PATTERN)] = "",

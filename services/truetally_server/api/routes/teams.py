@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path
 
 from truetally_server.api.parameters import Limit, TeamName, TextCursor
-from truetally_server.api.permissions import Operator, TeamOperator, TeamReader
+from truetally_server.api.permissions import Operator, OperatorReader, TeamOperator, TeamReader
 from truetally_server.limits import team_settings
 from truetally_server.limits.team_settings import ChangedTeam, TeamChange, TeamSettings
 from truetally_server.platform.paging import DEFAULT_LIMIT, Page
@@ -36,7 +36,7 @@ async def read_team(caller: TeamReader) -> TeamSettings:
 
 @router.get("")
 async def list_teams(
-    caller: Operator, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
+    caller: OperatorReader, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
 ) -> Page[TeamSettings]:
     """Every team, by name."""
     service = caller.service

@@ -5,6 +5,7 @@ from fastapi import APIRouter
 from truetally_server.api.parameters import Limit, NumberCursor
 from truetally_server.api.permissions import (
     Operator,
+    OperatorReader,
     TeamOperator,
     TeamReader,
 )
@@ -20,7 +21,7 @@ router = APIRouter(tags=["prices"])
 
 @router.get("/v1/unpriced-models")
 async def list_unpriced(
-    caller: Operator, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
+    caller: OperatorReader, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
 ) -> Page[UnpricedModel]:
     """The models of every team's unpriced rows that no statement has closed, most rows first."""
     service = caller.service

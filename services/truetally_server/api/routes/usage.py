@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from truetally_server.api.parameters import FromDay, ToDay
-from truetally_server.api.permissions import Operator, OwnReader
+from truetally_server.api.permissions import OperatorReader, OwnReader
 from truetally_server.api.streaming import Stream
 from truetally_server.platform.fields import MemberName
 from truetally_server.usage.days import day_range
@@ -71,7 +71,7 @@ async def read_usage(
 @router.get("/v1/usage", response_model=Usage, openapi_extra=_documented(FLEET_GROUPINGS))
 async def read_all_usage(
     request: Request,
-    caller: Operator,
+    caller: OperatorReader,
     start: FromDay = None,
     end: ToDay = None,
     group_by: GroupBy = None,

@@ -2,7 +2,10 @@
 
 from fastapi import APIRouter
 
-from truetally_server.api.permissions import Operator, TeamOperator
+from truetally_server.api.permissions import (
+    OperatorOrDryRun,
+    TeamOperatorOrDryRun,
+)
 from truetally_server.billing.corrections import voids
 from truetally_server.billing.corrections.void_effects import FilterOutcome
 from truetally_server.billing.corrections.voids_by_filter import VoidByFilter, void_by_filter
@@ -18,7 +21,9 @@ class TeamVoid(VoidByFilter):
 
 
 @router.post("/v1/teams/{team}/voids")
-async def void_rows(caller: TeamOperator, void: TeamVoid) -> voids.VoidOutcome | FilterOutcome:
+async def void_rows(
+    caller: TeamOperatorOrDryRun, void: TeamVoid
+) -> voids.VoidOutcome | FilterOutcome:
     """Take rows out of all totals. The rows and their ids stay, and none is voided twice."""
     service, team = caller.service, caller.target
     if (void.request_ids is None) == (void.where is None):
@@ -35,6 +40,6 @@ async def void_rows(caller: TeamOperator, void: TeamVoid) -> voids.VoidOutcome |
 
 
 @router.post("/v1/voids")
-async def void_rows_of_all_teams(caller: Operator, void: VoidByFilter) -> FilterOutcome:
+async def void_rows_of_all_teams(caller: OperatorOrDryRun, void: VoidByFilter) -> FilterOutcome:
     """Void the rows that match a filter, in every team. Each team gets one audit entry."""
     return await void_by_filter(caller.service.database, caller.service.teams, caller.actor, void)

@@ -3,9 +3,17 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 
 from truetally_server.api.parameters import Limit, TextCursor
-from truetally_server.api.permissions import Caller, Operator, TeamAdmin, TeamCaller
+from truetally_server.api.permissions import (
+    Caller,
+    Operator,
+    OperatorReader,
+    TeamAdmin,
+    TeamAdminReader,
+    TeamCaller,
+)
 from truetally_server.platform.fields import Identifier
 from truetally_server.platform.paging import DEFAULT_LIMIT, Page
+from truetally_server.tenants.permissions import Need
 from truetally_server.webhooks.models import (
     CreatedWebhook,
     Delivery,
@@ -42,10 +50,10 @@ async def create_webhook(caller: TeamAdmin, new: NewWebhook) -> CreatedWebhook:
 
 @router.get(_TEAM)
 async def list_webhooks(
-    caller: TeamAdmin, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
+    caller: TeamAdminReader, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
 ) -> Page[Webhook]:
     """The team's webhooks."""
-    return await _of_team(caller).webhooks(cursor, limit)
+    return await _of_team(caller).webhooks(cursor, limit, whole_urls=caller.may(Need.ADMIN))
 
 
 @router.delete(_TEAM + "/{webhook_id}", status_code=204)
@@ -62,7 +70,7 @@ async def send_test_event(caller: TeamAdmin, webhook_id: WebhookId) -> Delivery:
 
 @router.get(_TEAM + "/deliveries")
 async def list_deliveries(
-    caller: TeamAdmin,
+    caller: TeamAdminReader,
     webhook_id: OnlyWebhook = None,
     state: DeliveryState | None = None,
     cursor: TextCursor = "",
@@ -73,7 +81,7 @@ async def list_deliveries(
 
 
 @router.get(_TEAM + "/deliveries/{delivery_id}")
-async def read_delivery(caller: TeamAdmin, delivery_id: DeliveryId) -> Delivery:
+async def read_delivery(caller: TeamAdminReader, delivery_id: DeliveryId) -> Delivery:
     """One delivery, by its `webhook-id`."""
     return await _of_team(caller).delivery(delivery_id)
 
@@ -92,10 +100,10 @@ async def create_operator_webhook(caller: Operator, new: NewWebhook) -> CreatedW
 
 @router.get(_OPERATOR)
 async def list_operator_webhooks(
-    caller: Operator, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
+    caller: OperatorReader, cursor: TextCursor = "", limit: Limit = DEFAULT_LIMIT
 ) -> Page[Webhook]:
     """The webhooks that get every team's events."""
-    return await _of_operator(caller).webhooks(cursor, limit)
+    return await _of_operator(caller).webhooks(cursor, limit, whole_urls=caller.may(Need.ADMIN))
 
 
 @router.delete(_OPERATOR + "/{webhook_id}", status_code=204)
@@ -112,7 +120,7 @@ async def send_operator_test_event(caller: Operator, webhook_id: WebhookId) -> D
 
 @router.get(_OPERATOR + "/deliveries")
 async def list_operator_deliveries(
-    caller: Operator,
+    caller: OperatorReader,
     webhook_id: OnlyWebhook = None,
     state: DeliveryState | None = None,
     cursor: TextCursor = "",
@@ -123,7 +131,7 @@ async def list_operator_deliveries(
 
 
 @router.get(_OPERATOR + "/deliveries/{delivery_id}")
-async def read_operator_delivery(caller: Operator, delivery_id: DeliveryId) -> Delivery:
+async def read_operator_delivery(caller: OperatorReader, delivery_id: DeliveryId) -> Delivery:
     """One of the operator's deliveries, by its `webhook-id`."""
     return await _of_operator(caller).delivery(delivery_id)
 

@@ -20,7 +20,7 @@ router = page_router()
 async def fleet_page(visit: Visiting, search: Search = "", cursor: NumberCursor = 0) -> Response:
     if team := visit.caller.credential.team:
         return redirect(f"/teams/{team}")
-    require(visit.caller.credential, Need.OPERATOR)
+    require(visit.caller.credential, Need.READ_ALL)
     service, search = visit.caller.service, search.strip()
     now = service.clock()
     quotas = await list_quotas(service.database, service.teams, now, search, cursor, PAGE_ROWS)

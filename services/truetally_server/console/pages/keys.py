@@ -7,6 +7,7 @@ from truetally_server.console.forms import Posted, checked
 from truetally_server.console.visits import (
     PAGE_ROWS,
     Refusal,
+    TeamAdminReaderVisit,
     TeamAdminVisit,
     TeamVisit,
     page_router,
@@ -25,7 +26,7 @@ class _Once(RequestBody):
 
 
 @router.get("")
-async def keys_page(visit: TeamAdminVisit, cursor: TextCursor = "") -> Response:
+async def keys_page(visit: TeamAdminReaderVisit, cursor: TextCursor = "") -> Response:
     return await _keys_page(visit, cursor=cursor)
 
 
@@ -64,6 +65,6 @@ async def _keys_page(
     created: CreatedKey | None = None,
     cursor: str = "",
 ) -> Response:
-    team = visit.caller.target
-    keys = await list_keys(visit.caller.service.database, team, cursor, PAGE_ROWS)
+    service, team = visit.caller.service, visit.caller.target
+    keys = await list_keys(service.database, team, service.now(), cursor, PAGE_ROWS)
     return await visit.page("keys.html", refusal, team=team.name, keys=keys, created=created)

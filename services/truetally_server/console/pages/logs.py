@@ -5,7 +5,7 @@ from starlette.responses import Response
 from truetally_server.api.parameters import NumberCursor
 from truetally_server.console.visits import (
     PAGE_ROWS,
-    OperatorVisit,
+    OperatorReaderVisit,
     TeamReaderVisit,
     page_router,
 )
@@ -30,6 +30,6 @@ async def team_audit_page(visit: TeamReaderVisit, cursor: NumberCursor = 0) -> R
 
 
 @router.get("/audit")
-async def audit_page(visit: OperatorVisit, cursor: NumberCursor = 0) -> Response:
+async def audit_page(visit: OperatorReaderVisit, cursor: NumberCursor = 0) -> Response:
     entries = await list_entries(visit.caller.service.database, None, cursor, PAGE_ROWS)
     return await visit.page("audit.html", team=None, entries=entries)
