@@ -125,7 +125,7 @@ TICKETS = [
         "TruetallyModelUnpriced",
         f"{stored('truetally_unpriced_model_rows')} >= 10",
         "10m",
-        "Rows name a model with no price, so they have no cost.",
+        "Rows that name a model have no cost, so totals in dollars leave them out.",
     ),
     Alert(
         "TruetallyPriceListStale",

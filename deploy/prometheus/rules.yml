@@ -180,7 +180,7 @@ groups:
     labels:
       severity: ticket
     annotations:
-      summary: Rows name a model with no price, so they have no cost.
+      summary: Rows that name a model have no cost, so totals in dollars leave them out.
       runbook: docs/alerts.md#truetallymodelunpriced
   - alert: TruetallyPriceListStale
     expr: (max (truetally_price_list_age_seconds) or max (last_over_time(truetally_price_list_age_seconds[10m]))) > 86400 * (90 - 87 * max(truetally_price_list_refreshes))

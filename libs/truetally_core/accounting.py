@@ -76,7 +76,7 @@ def book(row: Row, price: Price | None = None) -> Booking:
         )
         total = input_cost + (row.billed_output_tokens or 0) * rates.output
         booking.rates, per_nano = rates.text, rates.per_nano
-    elif isinstance(cost := cost_of(row, rates), Cost):
+    elif isinstance(cost := cost_of(row, price), Cost):
         total, input_cost, per_nano, booking.rates = cost
     else:
         return booking

@@ -9,9 +9,17 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from truetally_core.money import Rates, UnitRate, common_denominator
+from truetally_core.money import Price, Rates, UnitRate, common_denominator
 from truetally_core.rows import Row, is_answered, unit_counts
-from truetally_core.units import BUCKET_UNITS, REQUESTS, can_overlap, dimensions_of, is_part_of
+from truetally_core.units import (
+    BUCKET_UNITS,
+    REQUESTS,
+    SUMMED_TURNS,
+    UNCLEAR_COUNTS,
+    can_overlap,
+    dimensions_of,
+    is_part_of,
+)
 
 # A row's cost must fit in 64 bits.
 MAX_COST_NANOS = 2**62
@@ -26,6 +34,10 @@ _EXPLANATIONS = {
     "missing_unit": "The model is billed by {}, which the row does not give.",
     "unclear_units": "The row's units overlap, so it is unclear which rate {} take.",
     "too_large": "The cost is too large to be real.",
+    "summed_turns": "The row sums several turns to more than the model's long-context threshold, "
+    "and does not say which of them passed it. No rate can give it a right cost.",
+    "unclear_counts": "The provider's usage did not show which rates the row's tokens take, as "
+    "when it has an unknown cache count. No rate can give it a right cost.",
 }
 
 
@@ -41,6 +53,8 @@ class NoPrice(msgspec.Struct, frozen=True, gc=False):
         "missing_unit",
         "unclear_units",
         "too_large",
+        "summed_turns",
+        "unclear_counts",
     ]
     name: str | None = None
 
@@ -78,12 +92,17 @@ class _Formula(NamedTuple):
     rates_text: str
 
 
-def cost_of(row: Row, rates: Rates) -> Cost | NoPrice:
+def cost_of(row: Row, price: Price) -> Cost | NoPrice:
     """Return the cost of a request, with its further units and any fee for the request itself."""
-    formula = _formula(rates, tuple(row.units or ()))
+    counts = unit_counts(row)
+    if UNCLEAR_COUNTS in counts:
+        return NoPrice("unclear_counts")
+    rates = price.rates_for(int(counts["input_tokens"]))
+    if SUMMED_TURNS in counts and rates != price.base:
+        return NoPrice("summed_turns")
+    formula = _formula(rates, tuple(unit for unit in row.units or () if unit != SUMMED_TURNS))
     if isinstance(formula, NoPrice):
         return formula
-    counts = unit_counts(row)
     counts[REQUESTS] = int(is_answered(row))
     if rates.needs_units and not _gives_a_billed_unit(row, rates):
         return missing_unit(rates)

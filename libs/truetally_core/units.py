@@ -20,6 +20,12 @@ BUCKET_UNITS = (
 )
 # Each answered row is one request.
 REQUESTS = "requests"
+# These two are flags among a row's units. They say what its counts cannot, and have no rate.
+# The counts are the sum of several runs of the model, so no run's context length is known.
+SUMMED_TURNS = "summed_turns"
+# It is not known which rates the tokens take, so any cost could be too high.
+UNCLEAR_COUNTS = "unclear_counts"
+FLAG_UNITS = (SUMMED_TURNS, UNCLEAR_COUNTS)
 
 # "{}" is where a modality goes, as in "cache_audio_read_tokens".
 _TOKEN_KINDS: dict[str, dict[str, str]] = {

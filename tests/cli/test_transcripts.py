@@ -133,7 +133,8 @@ def test_a_claude_code_row_has_the_details_that_set_its_price(tmp_path):
     lines = [assistant("a", usage=usage), assistant("b", usage={"inference_geo": "us"})]
     fast, local = read(write(tmp_path / "s.jsonl", [*lines, assistant("error", (0, 0, 0, 0))]))
     assert (fast.request_id, fast.conv_id, fast.ts.timestamp()) == ("req_a", "s1", START)
-    assert (fast.tier, fast.units, local.tier) == ("fast", {"web_searches": 2}, "us-only")
+    assert (fast.tier, local.tier) == ("fast", "us-only")
+    assert fast.units == {"summed_turns": 1, "web_searches": 2}
     assert (fast.billed_cache_write_1h_tokens, fast.usage_only, fast.partial) == (10, True, False)
 
 

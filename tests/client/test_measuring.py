@@ -54,8 +54,8 @@ def test_a_whole_response_gives_its_model_and_tier_unless_the_caller_does(tally)
     tally.record_usage(response)
     tally.record_usage(response, model="mine", tier="batch", units={"code_executions": 1})
     assert [(row["model"], row["tier"], row["units"]) for row in rows_in(tally.folder)] == [
-        ("claude-opus-4-8", "fast", {"web_searches": 2}),
-        ("mine", "batch", {"code_executions": 1, "web_searches": 2}),
+        ("claude-opus-4-8", "fast", {"summed_turns": 1, "web_searches": 2}),
+        ("mine", "batch", {"code_executions": 1, "summed_turns": 1, "web_searches": 2}),
     ]
 
 

@@ -105,7 +105,11 @@ def test_openai_s_hosted_tools_are_counted_from_the_response():
     output = [search | {"action": {"type": kind}} for kind in ("search", "search", "open_page")]
     output.append({"id": "f", "type": "file_search_call", "status": "completed", "queries": []})
     [usage] = read_response(response(output=output)).usages
-    assert usage.row_fields()["units"] == {"web_searches": 2, "storage_searches": 1}
+    assert usage.row_fields()["units"] == {
+        "web_searches": 2,
+        "storage_searches": 1,
+        "summed_turns": 1,
+    }
 
     image = tokens(50, 272, total_tokens=322)
     image["input_tokens_details"] = {"text_tokens": 50, "image_tokens": 0}

@@ -105,6 +105,32 @@ def test_an_unpriced_row_stops_the_whole_statement(billing, stripe, customer):
     assert stripe.amounts(customer) == [3000]
 
 
+@pytest.mark.parametrize("flag", ["summed_turns", "unclear_counts"])
+def test_a_row_that_no_rate_can_price_says_so_and_stops_one_statement_until_release(
+    billing, stripe, customer, flag
+):
+    app, model = billing.app, "claude-sonnet-4-5"
+    charges = {"fee_usd": "30", "overage_usd": "1"}
+    team = billing.new_team(customer, {"meter": "cost_usd", "included": 0, "charges": charges})
+    app.run(app.voiding(team, "first"))
+    row = {"request_id": "r", "model": model, "billed_input_tokens": 300_000, "units": {flag: 1}}
+    app.ingest(team, row)
+    app.request("PUT", f"/v1/prices/{model}", {"input": 1, "since": "2026-01-01"})
+    path = f"/v1/teams/{team.name}"
+    assert app.request("POST", f"{path}/late-prices")["priced_rows"] == 0
+    (listed,) = app.request("GET", f"{path}/unpriced-models")["items"]
+    assert (listed["has_price"], [each["code"] for each in listed["reasons"]]) == (False, [flag])
+    assert "No rate can give it" in " ".join(app.request("GET", f"{path}/rows/r")["explanation"])
+
+    billing.close()
+    assert app.recount(team, app.request("GET", f"{path}/statements/1")) == set()
+    assert "Release it" in billing.charges(team)[0]["detail"]
+    billing.decide(team, "release")
+    billing.close("03")
+    billing.send()
+    assert (billing.states(team), stripe.amounts(customer)) == (SENT, [3000, 3000])
+
+
 def test_a_changed_customer_is_charged_only_on_release(billing, stripe, closed):
     billing.set_customer(closed, other := billing.new_customer())
     billing.send()

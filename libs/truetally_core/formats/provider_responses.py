@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from truetally_core.formats.provider_usage import UNKNOWN_MODEL, BilledUsage, read_usage_block
 from truetally_core.formats.samplings import billed_samplings
-from truetally_core.formats.usage_names import list_at, part_of, plain_name
+from truetally_core.formats.usage_names import counts_tools_run, list_at, part_of, plain_name
 from truetally_core.rows import STANDARD_TIERS, is_identifier, is_label
 
 _USAGE_PATHS = (
@@ -37,7 +37,11 @@ _HOSTED_TOOL_ITEMS = (
     "code_interpreter_call",
     "image_generation_call",
     "mcp_call",
+    "x_search_call",
 )
+# A response holds a tool's result only if the provider ran that tool, whatever its name.
+_TOOL_RESULT_ENDINGS = ("_tool_result", "_output")
+_TOOL_UNITS = ("web_searches", "social_searches", "storage_searches", "input_tool_tokens")
 # Google bills these for each grounded prompt, and later models for each search.
 _BILLED_BY_GROUNDED_PROMPT = ("gemini-1", "gemini-2")
 
@@ -74,16 +78,16 @@ def read_response(response: object, provider: str | None = None) -> BilledRespon
     item_types = [
         part_of(item, "type") for key in ("content", "output") for item in list_at(response, key)
     ]
-    usages = billed_samplings(response, block, whole) + _image_tool_usages(response)
+    ran_tools = (
+        any(kind in _HOSTED_TOOL_ITEMS for kind in item_types)
+        or any(plain_name(kind).endswith(_TOOL_RESULT_ENDINGS) for kind in item_types)
+        or any(whole.counts[unit] for unit in _TOOL_UNITS)
+        or counts_tools_run(block)
+    )
+    usages = billed_samplings(response, block, whole, ran_tools) + _image_tool_usages(response)
     if "image_generation_call" in item_types and len(usages) == 1:
         whole.doubts.append("it does not give the usage of the image that it generated")
     iteration_types = [part_of(each, "type") for each in list_at(block, "iterations")]
-    ran_tools = (
-        any(kind in _HOSTED_TOOL_ITEMS for kind in item_types)
-        or whole.counts["web_searches"]
-        or whole.counts["input_tool_tokens"]
-        or part_of(block, "server_tool_use", "web_fetch_requests")
-    )
     # An image has a `background` too, which is a word such as "opaque".
     is_background = part_of(response, "background") is True
     has_failed = part_of(response, "status") == "failed"

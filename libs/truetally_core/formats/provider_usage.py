@@ -10,11 +10,12 @@ from truetally_core.formats.usage_names import (
     fields_of,
     flatten,
     is_informational,
+    may_be_part_of_input,
     other_unit_of,
     part_of,
 )
 from truetally_core.rows import MAX_COUNT, is_label
-from truetally_core.units import BUCKET_UNITS, TOKEN_UNITS, parts_exceed_whole
+from truetally_core.units import BUCKET_UNITS, TOKEN_UNITS, UNCLEAR_COUNTS, parts_exceed_whole
 
 # The model of a row that was billed under another model than the one asked, but not a named one.
 UNKNOWN_MODEL = "unknown"
@@ -45,6 +46,11 @@ class BilledUsage:
     doubts: list[str] = field(default_factory=list)
     # Set only when another model was billed than the one that was asked.
     model: str | None = None
+
+    def mark_unclear(self, doubt: str) -> None:
+        """Note a doubt under which a cost could be too high, so that the row gets none."""
+        self.doubts.append(f"{doubt}, which also leaves it with no cost")
+        self.counts[UNCLEAR_COUNTS] = 1
 
     def row_fields(self) -> dict[str, object]:
         """Return the row's billed counts, and its `units` and `partial` where it has them."""
@@ -92,22 +98,26 @@ def _extract(values: Mapping[str, object], provider: str | None) -> BilledUsage:
             for unit, paths in extractor.paths_by_unit.items():
                 counts[unit] = max(counts[unit], sum(_count_at(values, path) for path in paths))
                 understood.update(paths)
-    doubts = []
+    usage = BilledUsage(counts)
     for path, value in values.items():
         if other_unit := other_unit_of(path):
             counts[other_unit] = max(counts[other_unit], _count_at(values, path))
         elif _is_nonzero_number(value) and path not in understood and not is_informational(path):
             # A key that is no label could be the user's own text, which is never logged.
-            doubts.append(f"its usage has an unknown count ({path if is_label(path) else '?'})")
+            doubt = f"its usage has an unknown count ({path if is_label(path) else '?'})"
+            if may_be_part_of_input(path):
+                usage.mark_unclear(doubt)
+            else:
+                usage.doubts.append(doubt)
     if not understood and not counts["rerank_searches"]:
         if not (total := _count_at(values, "total_tokens")):
             raise ValueError("expected a provider's usage block, or a response that has one")
         counts[_INPUT] = total
         # Voyage has no output to bill, so its total is its input.
         if provider != "voyageai":
-            doubts.append("its usage has only a total")
+            usage.mark_unclear("its usage has only a total")
     counts[_WRITE] = max(counts[_WRITE], counts["cache_write_5m_tokens"] + counts[_WRITE_1H])
-    return BilledUsage(counts, doubts)
+    return usage
 
 
 def _add_cache_outside_prompt(counts: Counter[str]) -> int:
@@ -140,7 +150,7 @@ def _reconcile_with_total(
             counts[_INPUT] -= cache
             usage.doubts.append("its usage does not say whether the input includes the cache")
     elif excess not in (cache_added, output_added, _count_at(values, "thoughts_token_count")):
-        usage.doubts.append("its usage adds up to more than its own total")
+        usage.mark_unclear("its usage adds up to more than its own total")
 
 
 def _fit_parts_into_buckets(usage: BilledUsage) -> None:
@@ -156,7 +166,7 @@ def _fit_parts_into_buckets(usage: BilledUsage) -> None:
     if parts and parts_exceed_whole({unit: counts[unit] for unit in (*BUCKET_UNITS, *parts)}):
         for unit in parts:
             del counts[unit]
-        usage.doubts.append("the details of its usage exceed the counts that they are parts of")
+        usage.mark_unclear("the details of its usage exceed the counts that they are parts of")
 
 
 def _is_images_block(values: Mapping[str, object]) -> bool:

@@ -10,23 +10,30 @@ from itertools import groupby
 from truetally_core.formats.provider_usage import UNKNOWN_MODEL, BilledUsage, read_usage_block
 from truetally_core.formats.usage_names import list_at, part_of
 from truetally_core.rows import is_identifier
-from truetally_core.units import BUCKET_UNITS, TOKEN_UNITS
+from truetally_core.units import BUCKET_UNITS, SUMMED_TURNS, TOKEN_UNITS, UNCLEAR_COUNTS
 
 # A refusal in these categories reports usage, but is not billed if it comes before any output.
 _FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
 _ANSWER_TYPES = ("message", "fallback_message")
 
 
-def billed_samplings(response: object, block: object, whole: BilledUsage) -> list[BilledUsage]:
+def billed_samplings(
+    response: object, block: object, whole: BilledUsage, ran_tools: bool
+) -> list[BilledUsage]:
     """Return the usage of each billed sampling. The one that ended the response comes first.
 
-    `whole` is the block's top level, which sums the samplings of the model that answered.
+    `whole` is the block's top level, which sums the samplings of the model that answered. If it
+    cannot be split, and is of several because the provider `ran_tools` or lists them, it says so.
     """
     iterations = list_at(block, "iterations")
     answers = [each for each in iterations if part_of(each, "type") in _ANSWER_TYPES]
     attempts = _attempts(answers)
     last_attempt = attempts.pop() if attempts else []
     samplings = _split(whole, [read_usage_block(each) for each in last_attempt])
+    if not samplings:
+        samplings = [whole]
+        if (ran_tools or len(last_attempt) > 1) and whole.counts["input_tokens"]:
+            whole.counts[SUMMED_TURNS] = 1
     if attempts or any(part_of(each, "type") == "fallback_message" for each in answers):
         for sampling in samplings:
             sampling.model = _model_of(last_attempt[-1]) or _model_of(response)
@@ -50,21 +57,24 @@ def _attempts(answers: list[object]) -> list[list[object]]:
 
 
 def _split(whole: BilledUsage, samplings: list[BilledUsage]) -> list[BilledUsage]:
-    """Return the samplings, last first, if they add up to the whole. Otherwise return the whole."""
+    """Return the samplings, last first, if they add up to the whole. Otherwise return none."""
     surplus = {
         unit: sum(sampling.counts[unit] for sampling in samplings) - whole.counts[unit]
         for unit in BUCKET_UNITS
     }
     # A stream's top level gives the cache lifetimes of its first sampling only.
     further_one_hour = surplus.pop("cache_write_1h_tokens")
-    if any(surplus.values()) or further_one_hour < 0:
-        return [whole]
+    if not samplings or any(surplus.values()) or further_one_hour < 0:
+        return []
     if len(samplings) < 2:
         whole.counts["cache_write_1h_tokens"] += further_one_hour
         return [whole]
     last = samplings.pop()
     last.counts.update({unit: n for unit, n in whole.counts.items() if unit not in TOKEN_UNITS})
     last.doubts += whole.doubts
+    if whole.counts[UNCLEAR_COUNTS]:
+        for sampling in samplings:
+            sampling.counts[UNCLEAR_COUNTS] = 1
     return [last, *samplings]
 
 

@@ -76,6 +76,12 @@ _is_informational = re.compile(
     r"|server_tool_use\.(web_fetch|tool_search|code_execution)_requests"
     r"|(.*[._])?(costs?|price|cents|time|latency|duration|ms|per_sec(ond)?)([._].*)?"
 ).fullmatch
+# An unknown count with such a name may be a part of the input that has a lower rate.
+_is_input_like = re.compile(rf"(?!{_OUTPUT}).*(cach|token|prompt|input)").match
+# Counts of tools that the provider ran between two samplings.
+_is_tool_count = re.compile(
+    r"(server_tool_use|server_side_tool_usage)\w*\..+|num_server_side_tools_used"
+).fullmatch
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +160,16 @@ def other_unit_of(path: str) -> str | None:
 def is_informational(path: str) -> bool:
     """Return whether a number at this path can be left out of the bill."""
     return _is_informational(path) is not None
+
+
+def may_be_part_of_input(path: str) -> bool:
+    """Return whether an unknown count at this path could be of cached or other cheaper input."""
+    return _is_input_like(path) is not None
+
+
+def counts_tools_run(block: object) -> bool:
+    """Return whether a usage block counts any tool that the provider ran, billed or free."""
+    return any(value and _is_tool_count(path) for path, value in flatten(block))
 
 
 @cache

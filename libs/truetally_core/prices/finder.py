@@ -18,7 +18,8 @@ from truetally_core.prices.overrides import (
     own_price,
 )
 from truetally_core.prices.price_list import SLOT_SECONDS, PriceList, bundled_price_list, moment_of
-from truetally_core.rows import Row, unit_counts
+from truetally_core.rows import Row
+from truetally_core.units import UNCLEAR_COUNTS
 
 CacheLifetime = Literal["5m", "1h"]
 
@@ -48,13 +49,16 @@ class PriceFinder:
 
     def why_unpriced(self, row: Row, seconds: float) -> NoPrice | None:
         """Return why these prices give a row no cost, or None if they give it one."""
+        # This comes first, so that no one sets a price that would not help.
+        if UNCLEAR_COUNTS in (row.units or ()):
+            return NoPrice("unclear_counts")
         price = self.for_row(row, seconds)
         if price is None:
             found = self.find(row.model, seconds // SLOT_SECONDS, row.provider, row.tier)
             return found if isinstance(found, NoPrice) else None
         if row.billed_input_tokens is None:
             return missing_unit(price.base) if price.base.needs_units else None
-        cost = cost_of(row, price.rates_for(int(unit_counts(row)["input_tokens"])))
+        cost = cost_of(row, price)
         return cost if isinstance(cost, NoPrice) else None
 
     def override_for(

@@ -10,7 +10,7 @@ import msgspec
 from truetally_core.money import MAX_RATE_USD, MILLION, RATE_NAMES, Price, Rates, UnitRate
 from truetally_core.prices.listed_rates import BILLED_APART
 from truetally_core.rows import MAX_COUNT, MAX_UNITS, is_label
-from truetally_core.units import BUCKET_UNITS, is_token_unit
+from truetally_core.units import BUCKET_UNITS, FLAG_UNITS, is_token_unit
 
 EVERY_MODEL = "*"
 MAX_LONG_CONTEXT_TIERS = 10
@@ -37,7 +37,7 @@ class OwnRates(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
             raise ValueError(f"A price has rates for at most {MAX_UNITS} units.")
         for unit in self.units:
             is_unknown_token = unit.endswith("_tokens") and not is_token_unit(unit)
-            if not is_label(unit) or unit in BUCKET_UNITS or is_unknown_token:
+            if not is_label(unit) or unit in (*BUCKET_UNITS, *FLAG_UNITS) or is_unknown_token:
                 raise ValueError(f"{unit[:64]!r} is not a further unit that can have a rate.")
         for rate in self.given().values():
             _check_number("A rate", rate.dollars or Decimal(0), MAX_RATE_USD)

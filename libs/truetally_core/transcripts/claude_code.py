@@ -16,6 +16,7 @@ from truetally_core.transcripts.calls import (
     decode,
     note_undecodable,
 )
+from truetally_core.units import SUMMED_TURNS
 
 # Early versions interleave the lines of parallel subagents in one file.
 _MAX_OPEN_MESSAGES = 32
@@ -89,7 +90,7 @@ def message_row(request_id: str, line: AssistantLine) -> Row | None:
         partial=not line.message.stop_reason,
     )
     if usage.server_tool_use and usage.server_tool_use.web_search_requests:
-        row.units = {"web_searches": usage.server_tool_use.web_search_requests}
+        row.units = {SUMMED_TURNS: 1, "web_searches": usage.server_tool_use.web_search_requests}
     if usage.inference_geo == "us":
         row.tier = read_tier(None, msgspec.structs.asdict(usage))
     return row

@@ -14,8 +14,10 @@ from truetally_cli.display import ABSENT, console, json_option, print_json, say
 from truetally_cli.errors import Exit, Failure
 from truetally_core.money import decimal_text
 from truetally_core.prices.list_file import MAX_FILE_BYTES
+from truetally_core.units import FLAG_UNITS
 from truetally_core.wording import counted
 
+_NO_PRICE_HELPS = "no price helps"
 _SOURCES = {"bundled": "as installed", "download": "downloaded", "file": "from a file"}
 
 team_option = click.option("--team", metavar="TEAM", help="For this team alone.")
@@ -164,7 +166,8 @@ def list_unpriced(api: Api, team: str | None, as_json: bool) -> None:
             for reason in entry["reasons"]:
                 if reason["code"] != "no_model" and not _is_plainly_unlisted(entry, reason):
                     say(f"{entry['model']}: {reason['detail']}")
-        say("A price covers rows from its --since date on, in UTC.", "dim")
+        if any(_next_step(entry) != _NO_PRICE_HELPS for entry in models):
+            say("A price covers rows from its --since date on, in UTC.", "dim")
 
 
 @command.command("apply")
@@ -275,6 +278,8 @@ def _next_step(entry: Json) -> str:
         return "send a model id"
     if entry["has_price"]:
         return "price apply"
+    if entry["reasons"] and all(reason["code"] in FLAG_UNITS for reason in entry["reasons"]):
+        return _NO_PRICE_HELPS
     is_unlisted = all(_is_plainly_unlisted(entry, reason) for reason in entry["reasons"])
     return "price set" if is_unlisted else "see below"
 

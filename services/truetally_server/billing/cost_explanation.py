@@ -7,7 +7,7 @@ from truetally_core.money import Rates, decimal_text
 from truetally_core.prices import PriceFinder, assumed_cache_lifetime
 from truetally_core.receipts.lines import Line
 from truetally_core.rows import Row
-from truetally_core.units import REQUESTS, is_part_of
+from truetally_core.units import REQUESTS, SUMMED_TURNS, is_part_of
 
 _LIFETIMES = {"5m": "five minutes", "1h": "one hour"}
 
@@ -46,6 +46,9 @@ def _further_units(line: Line, rates: Rates) -> list[str]:
     }
     words = []
     for unit, count in (line.units or {}).items():
+        if unit == SUMMED_TURNS:
+            words.append("It sums several turns. Even their sum reaches no long-context rate.")
+            continue
         wholes = [name for name in prices if is_part_of(unit, name)]
         if unit in prices:
             rate = prices[unit]

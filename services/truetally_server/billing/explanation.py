@@ -3,6 +3,7 @@
 from truetally_core.accounting import IMPLAUSIBLE_TOKENS, NOISE_PERCENT, NOISE_TOKENS
 from truetally_core.prices import PriceFinder
 from truetally_core.receipts.lines import Line
+from truetally_core.units import UNCLEAR_COUNTS
 from truetally_server.billing.cost_explanation import explain_cost
 
 
@@ -27,6 +28,8 @@ def _state(line: Line) -> list[str]:
 def _partial(line: Line) -> list[str]:
     if not line.partial:
         return []
+    if UNCLEAR_COUNTS in (line.units or ()):
+        return ["It is partial: its sender could not read all of its usage. Its tokens count."]
     return ["It is partial: its sender knew that more was billed. It counts as far as it goes."]
 
 

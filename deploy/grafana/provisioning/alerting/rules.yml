@@ -641,7 +641,7 @@ groups:
     labels:
       severity: ticket
     annotations:
-      summary: Rows name a model with no price, so they have no cost.
+      summary: Rows that name a model have no cost, so totals in dollars leave them out.
       runbook: docs/alerts.md#truetallymodelunpriced
   - uid: TruetallyPriceListStale
     title: TruetallyPriceListStale

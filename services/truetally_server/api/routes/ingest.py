@@ -42,7 +42,8 @@ _FIELD_DETAILS: dict[str, dict[str, Any]] = {
     "provider": {"description": "Who billed it, by genai-prices' id.", "examples": ["azure"]},
     "tier": {"description": "Absent for the standard tier.", "examples": ["batch"]},
     "units": {
-        "description": "Further billed quantities, by genai-prices' unit names.",
+        "description": "Further billed quantities, by genai-prices' unit names. `summed_turns` and "
+        "`unclear_counts` are flags, for counts that may not give the right cost.",
         "examples": [{"web_searches": 2}],
         "maxProperties": MAX_UNITS,
         **_LABEL_NAMES,

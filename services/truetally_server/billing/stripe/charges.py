@@ -126,7 +126,10 @@ def _first_state(
     if mode is None:
         detail = "The server had no Stripe key when the statement closed."
         return "in_review", "no_key", detail + also
-    return ("in_review", "incomplete", unpriced) if is_incomplete else ("waiting", None, None)
+    if is_incomplete:
+        next_step = "Release it to send it as it stands. A later price is billed as an adjustment."
+        return "in_review", "incomplete", f"{unpriced} {next_step}"
+    return "waiting", None, None
 
 
 def _team_reference(team: Team) -> str:

@@ -52,7 +52,7 @@ async def read_fleet_series(
     series = [
         gauge("teams", "Teams that exist.", teams),
         gauge("teams_without_series", "Teams past the bound on series.", max(0, teams - max_teams)),
-        gauge("unpriced_model_rows", "Rows since yesterday whose model has no price.", unpriced),
+        gauge("unpriced_model_rows", "Rows since yesterday with a model and no cost.", unpriced),
     ]
     for name, counter in COUNTERS.items():
         family = Metric(f"truetally_fleet_{name}", counter.meaning, "counter")
