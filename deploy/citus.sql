@@ -19,6 +19,7 @@ DECLARE
     ];
     done text[] := ARRAY(SELECT table_name::text FROM citus_tables WHERE citus_table_type <> 'local');
     name text;
+    role text;
 BEGIN
     -- Citus makes reference and distributed tables in one transaction only so.
     SET LOCAL citus.multi_shard_modify_mode = 'sequential';
@@ -32,6 +33,16 @@ BEGIN
             colocate_with => CASE name WHEN by_team[1] THEN 'none' ELSE by_team[1] END);
         -- The rows were copied to the workers, and the coordinator's own are never read again.
         PERFORM truncate_local_data_after_distributing_table(name);
+    END LOOP;
+    -- Shards, and the workers' copies of views and sequences, are new and got default privileges.
+    -- Those are taken from each role that an admin has granted nothing on the original.
+    FOR name, role IN
+        SELECT o.name, CASE d.grantee WHEN 0 THEN 'PUBLIC' ELSE d.grantee::regrole::text END
+        FROM private_objects o JOIN pg_class c ON c.oid = o.object_id,
+             (SELECT DISTINCT (aclexplode(defaclacl)).grantee FROM pg_default_acl) d
+        WHERE d.grantee <> c.relowner AND d.grantee NOT IN (SELECT grantee FROM aclexplode(c.relacl))
+    LOOP
+        EXECUTE format('REVOKE ALL ON %s FROM %s', name, role);
     END LOOP;
 END
 $$;

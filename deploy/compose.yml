@@ -56,6 +56,7 @@ services:
       TRUETALLY_REDIS_URL: redis://:${REDIS_PASSWORD:?run deploy/make-secrets}@redis
       TRUETALLY_OPERATOR_TOKEN: ${TRUETALLY_OPERATOR_TOKEN:?run deploy/make-secrets}
       TRUETALLY_METRICS_TOKEN: ${TRUETALLY_METRICS_TOKEN:?run deploy/make-secrets}
+      TRUETALLY_SECRET_KEY: ${TRUETALLY_SECRET_KEY:?run deploy/make-secrets}
     ports: ["127.0.0.1:8080:8080"]
     read_only: true
     tmpfs: [/tmp]

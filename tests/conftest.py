@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.databases import Databases
 from tests.support.pgbouncer import pgbouncer
 from tests.support.replicas import REPLICATED, deployment
+from tests.support.servers import SECRET_KEY
 from truetally_cli.local.postgres import Postgres
 from truetally_cli.local.redis import Redis
 
@@ -34,6 +35,14 @@ def pytest_configure():
     for number in (signal.SIGHUP, signal.SIGINT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def secret_key():
+    """`Settings` made in this process get the same key as the servers that tests start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRUETALLY_SECRET_KEY", SECRET_KEY)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

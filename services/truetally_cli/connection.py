@@ -15,6 +15,11 @@ from truetally.addresses import may_use_proxy, server_url
 from truetally_cli.display import printable
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.local.discovery import find_local_server
+from truetally_server.platform.secret_values import (
+    UnusableSecret,
+    secret_from_environment,
+    split_secrets,
+)
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 PAGE_ITEMS = 200
@@ -196,7 +201,7 @@ class Api:
 def connect(url: str | None, key: str | None, timeout_seconds: float = TIMEOUT_SECONDS) -> Api:
     """Return a client configured from the flags, else the environment, else the local server."""
     url = _first(url, os.environ.get("TRUETALLY_URL"))
-    key = _first(key, os.environ.get("TRUETALLY_KEY"), os.environ.get("TRUETALLY_OPERATOR_TOKEN"))
+    key = _first(key, os.environ.get("TRUETALLY_KEY")) or _operator_token()
     url = url and _checked_url(url)
     if not (url and key):
         local = find_local_server()
@@ -225,6 +230,14 @@ def pass_api(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(*args, api=api, **kwargs)
 
     return connection_options(connected)
+
+
+def _operator_token() -> str | None:
+    """Return the first of the operator tokens that a server would take from this environment."""
+    try:
+        return _first(*split_secrets(secret_from_environment("TRUETALLY_OPERATOR_TOKEN")))
+    except UnusableSecret as error:
+        raise Failure(str(error), Exit.USAGE) from None
 
 
 def _first(*values: str | None) -> str | None:

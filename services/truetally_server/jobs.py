@@ -38,7 +38,7 @@ def periodic_jobs(service: Service, app: ASGIApp) -> list[Job]:
     """Return every job. Names are stored and logged, so they never change."""
     database = service.database
     teams, retention_days = service.teams, service.settings.retention_days
-    allow_private = service.settings.webhooks_allow_private
+    cipher, allow_private = service.settings.cipher, service.settings.webhooks_allow_private
     # The canary calls the whole application, as a client would.
     own_api = httpx.ASGITransport(app)
     in_every_worker = [
@@ -52,7 +52,7 @@ def periodic_jobs(service: Service, app: ASGIApp) -> list[Job]:
         Job(
             "deliver_webhooks",
             POLL_SECONDS,
-            lambda clock: deliver_webhooks(database, teams, clock, allow_private),
+            lambda clock: deliver_webhooks(database, teams, cipher, clock, allow_private),
         ),
     ]
     elected = [

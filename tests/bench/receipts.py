@@ -11,7 +11,7 @@ from contextlib import suppress
 from datetime import date, timedelta
 
 from tests.bench.harness import peak_megabytes
-from tests.support.servers import TRUETALLY, bearer, row
+from tests.support.servers import SECRET_KEY, TRUETALLY, bearer, row
 from truetally_core.periods import Calendar
 from truetally_server.billing.statements.closing import close_due_periods
 from truetally_server.platform.settings import Settings
@@ -118,7 +118,7 @@ async def _report_closing(bench, database_url):
     teams = bench.scaled(10_000)
     calendar = Calendar()
     this_month = calendar.midnight(calendar.period_at(time.time()).start)
-    settings = Settings(database_url=database_url, close_grace_hours=0)
+    settings = Settings(database_url=database_url, secret_key=SECRET_KEY, close_grace_hours=0)
     async with open_service(settings) as service:
         async with service.database.transaction(600) as connection:
             for n in range(teams):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.frozen.release import restore
-from tests.support.servers import create_database, sql
+from tests.support.servers import SECRET_KEY, create_database, sql
 from truetally_server.platform.db.preflight import prepare_database
 from truetally_server.platform.settings import Settings
 
@@ -45,7 +45,9 @@ def run(bench):
     bench.report("bytes a row before", sql(url, _BYTES)[0][0] / rows)
     started, peak_megabytes = time.perf_counter(), 0
     with ThreadPoolExecutor(1) as pool:
-        upgrade = pool.submit(asyncio.run, prepare_database(Settings(database_url=url)))
+        upgrade = pool.submit(
+            asyncio.run, prepare_database(Settings(database_url=url, secret_key=SECRET_KEY))
+        )
         while not upgrade.done():
             peak_megabytes = max(peak_megabytes, _private_megabytes(url))
             time.sleep(0.5)

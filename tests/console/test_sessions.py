@@ -75,7 +75,7 @@ def test_a_session_expires(visit, team, server):
 
 
 def test_a_session_works_on_every_replica_and_dies_with_its_key(visit, start_server):
-    first, second = start_server(), start_server(operator_token="a-new-operator-token")
+    first, second = start_server(), start_server(operator_token="a-new-operator-token" * 2)
     team = first.new_team()
     reader, operator = visit(team.key, on=first), visit(on=first)
     elsewhere = visit(None, on=second, cookies=dict(reader.cookies))

@@ -16,6 +16,7 @@ import redis
 from tests.local.serving import START_SECONDS, alive, serving
 from tests.support.servers import (
     SAMPLES,
+    SECRET_KEY,
     assert_no_exception,
     eventually,
     free_port,
@@ -71,7 +72,8 @@ def test_the_first_start_prints_commands_that_work_and_later_ones_are_brief(serv
     assert json.loads(ledger)["accepted"] == 6
     assert "truetally_rows_total" in metrics
     assert found_by_cli(first) == [first.url, first.secret("operator-token")]
-    secrets = {n: first.secret(n) for n in ("operator-token", "metrics-token", "starter-key")}
+    names = ("operator-token", "metrics-token", "secret-key", "starter-key")
+    secrets = {name: first.secret(name) for name in names}
     assert first.stop() == 0
     assert found_by_cli(first) == []
 
@@ -92,6 +94,7 @@ def test_tokens_from_the_environment_are_used_and_not_kept(serve):
     assert {path.name for path in server.data_dir.iterdir()} - {"lock"} == {
         "postgres",
         "redis",
+        "secret-key",
         "starter-key",
     }
 
@@ -188,7 +191,16 @@ def test_a_data_folder_that_cannot_be_made_is_named(serve, tmp_path):
     ("settings", "cause"),
     [
         ({}, "TRUETALLY_OPERATOR_TOKEN"),
-        ({"operator_token": TOKEN}, "database"),
+        ({"operator_token": TOKEN}, "TRUETALLY_SECRET_KEY is not set"),
+        (
+            {"operator_token": f"{TOKEN},hunter2"},
+            "TRUETALLY_OPERATOR_TOKEN has a token of under 32",
+        ),
+        ({"metrics_token": "hunter2"}, "TRUETALLY_METRICS_TOKEN has a token of under 32"),
+        ({"operator_token": "hunter2"}, "`openssl rand -hex 32` makes one"),
+        ({"operator_token": TOKEN, "secret_key": "hunter2"}, "TRUETALLY_SECRET_KEY must be 32"),
+        ({"secret_key_file": "hunter2"}, "TRUETALLY_SECRET_KEY_FILE names cannot be read"),
+        ({"operator_token": TOKEN, "secret_key": SECRET_KEY}, "Cannot use the database"),
         ({"rate_limit_rows_per_minute": "hunter2"}, "TRUETALLY_RATE_LIMIT_ROWS_PER_MINUTE"),
     ],
 )

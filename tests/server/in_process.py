@@ -8,7 +8,7 @@ from datetime import date, datetime
 
 import httpx
 
-from tests.support.servers import OPERATOR_TOKEN, bearer
+from tests.support.servers import OPERATOR_TOKEN, SECRET_KEY, bearer
 from tests.support.signed import recount
 from truetally_core.periods import Period
 from truetally_core.rows import parse_row
@@ -145,12 +145,17 @@ def in_process(database_url, **settings):
     with asyncio.Runner() as runner:
         app, stack = InProcess(runner.run), AsyncExitStack()
         opening = open_service(
-            Settings(database_url=database_url, operator_token=OPERATOR_TOKEN, **settings),
+            Settings(
+                database_url=database_url,
+                secret_key=SECRET_KEY,
+                operator_token=OPERATOR_TOKEN,
+                **settings,
+            ),
             lambda: app.now,
         )
         app.service = runner.run(stack.enter_async_context(opening))
         try:
-            runner.run(migrate(app.service.database))
+            runner.run(migrate(app.service.database, app.service.settings.cipher))
             yield app
         finally:
             runner.run(stack.aclose())

@@ -27,6 +27,8 @@ EXCEPTIONS = {
     "ingest/store.py": {"booked_rows", "team_state"},
     # Erasure deletes from every table that has a team's rows.
     "ops/erasure/teams.py": {ANY_TABLE},
+    # A change of the secret key rewrites every encrypted column.
+    "platform/db/stored_secrets.py": {"signing_keys", "webhook_endpoints"},
     # Its callers count as the writers.
     "platform/db/batches.py": {ANY_TABLE},
 }

@@ -17,7 +17,7 @@ def test_replicas_that_start_together_migrate_once(database_url):
 def test_a_newer_database_is_refused(start_server, database_url):
     start_server().stop()
     sql(database_url, "INSERT INTO migrations (number) VALUES (9999)")
-    environment = clean_environment(database_url=database_url, operator_token="t")
+    environment = clean_environment(**Server(database_url).settings)
     command = [TRUETALLY, "serve", "--port", "0"]
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
     assert result.returncode != 0

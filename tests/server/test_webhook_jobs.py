@@ -9,6 +9,7 @@ import pytest
 from tests.support.receiver import Receiver
 from truetally_core.periods import Calendar
 from truetally_server.platform.db.migrate import migrate
+from truetally_server.platform.db.stored_secrets import WEBHOOK_SECRET, WEBHOOK_URL
 from truetally_server.platform.settings import Settings
 from truetally_server.service import open_service
 from truetally_server.tenants.teams import create_team
@@ -21,7 +22,7 @@ from truetally_server.webhooks.delivery import (
 from truetally_server.webhooks.dispatch import fan_out_events, prune_webhooks
 from truetally_server.webhooks.queue import OPERATOR
 
-ADD_ENDPOINT = "INSERT INTO webhook_endpoints VALUES ($1, 'wh', $2, 'c2VjcmV0', NULL, now())"
+ADD_ENDPOINT = "INSERT INTO webhook_endpoints VALUES ($1, 'wh', $2, $3, NULL, now())"
 ADD_EVENT = "INSERT INTO events (team_id, key, type, data) VALUES ($1, $2, $3, $4)"
 
 
@@ -36,17 +37,21 @@ class World:
     def run(self, scenario):
         async def run():
             async with open_service(self.settings, lambda: self.seconds) as service:
-                await migrate(service.database)
+                cipher = self.settings.cipher
+                await migrate(service.database, cipher)
+                url = WEBHOOK_URL.encrypt(cipher, "wh", self.receiver.url)
+                secret = WEBHOOK_SECRET.encrypt(cipher, "wh", "c2VjcmV0")
                 async with service.database.transaction() as connection:
                     team_id = await create_team(connection, "acme", Calendar(), service.now())
-                    await connection.execute(ADD_ENDPOINT, OPERATOR, self.receiver.url)
+                    await connection.execute(ADD_ENDPOINT, OPERATOR, url, secret)
                 await scenario(service, service.database, team_id)
 
         asyncio.run(run())
 
 
 def deliver(service):
-    return deliver_webhooks(service.database, service.teams, service.clock, allow_private=True)
+    cipher = service.settings.cipher
+    return deliver_webhooks(service.database, service.teams, cipher, service.clock, True)
 
 
 @pytest.fixture

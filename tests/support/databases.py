@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from tests.support.servers import sql
+from tests.support.servers import SECRET_KEY, sql
 from truetally_server.platform.db.preflight import prepare_database
 from truetally_server.platform.settings import Settings
 
@@ -86,7 +86,7 @@ class Databases:
     def _make_citus_template(self):
         name = self._create_on_cluster()
         url = _named(self._node_urls[0], name)
-        asyncio.run(prepare_database(Settings(database_url=url)))
+        asyncio.run(prepare_database(Settings(database_url=url, secret_key=SECRET_KEY)))
         sql(url, CITUS_STEP.read_text())
         # Nobody may be connected to a template, not even the cluster's own background workers.
         for node_url in self._node_urls:

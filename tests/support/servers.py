@@ -24,6 +24,8 @@ TRUETALLY = str(Path(sys.executable).with_name("truetally"))
 SAMPLES = Path(__file__).parents[1] / "data"
 OPERATOR_TOKEN = secrets.token_hex(16)
 METRICS_TOKEN = secrets.token_hex(16)
+# Fixed, so that every process can open a database that another one made.
+SECRET_KEY = bytes(range(32, 64)).hex()
 
 _row_numbers = itertools.count()
 _reserved_ports = []
@@ -127,6 +129,7 @@ class Server:
             "redis_url": redis_url,
             "operator_token": OPERATOR_TOKEN,
             "metrics_token": METRICS_TOKEN,
+            "secret_key": SECRET_KEY,
             # The samples have fixed dates, which must never age out.
             "retention_days": 20_000,
             **settings,

@@ -3,6 +3,7 @@
 import asyncio
 import io
 
+from tests.support.servers import SECRET_KEY
 from truetally_core.receipts.digest import RowDigest
 from truetally_core.receipts.recount import Recount
 from truetally_core.receipts.signing import check_signature, parse_public_key
@@ -34,7 +35,8 @@ def close_at(database_url, moment, replicas=1):
     """How many statements the job makes when several replicas run it at that time."""
 
     async def replica():
-        async with open_service(Settings(database_url=database_url), moment.timestamp) as service:
+        settings = Settings(database_url=database_url, secret_key=SECRET_KEY)
+        async with open_service(settings, moment.timestamp) as service:
             return await close_due_periods(service.database, service.settings, service.clock)
 
     async def fleet():

@@ -22,7 +22,7 @@ def parse_private_key(text: str) -> Ed25519PrivateKey:
         key = (
             load_pem_private_key(_pem(text), None)
             if "-----" in text
-            else Ed25519PrivateKey.from_private_bytes(_raw(text))
+            else Ed25519PrivateKey.from_private_bytes(decode_key_bytes(text))
         )
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
@@ -37,7 +37,7 @@ def parse_public_key(text: str) -> Ed25519PublicKey:
         key = (
             load_pem_public_key(_pem(text))
             if "-----" in text
-            else Ed25519PublicKey.from_public_bytes(_raw(text))
+            else Ed25519PublicKey.from_public_bytes(decode_key_bytes(text))
         )
     except (ValueError, UnsupportedAlgorithm):
         key = None
@@ -51,7 +51,8 @@ def _pem(text: str) -> bytes:
     return text.replace("\\n", "\n").encode()
 
 
-def _raw(text: str) -> bytes:
+def decode_key_bytes(text: str) -> bytes:
+    """Return the bytes of a 32-byte key in hex or base64, or raise a ValueError."""
     text = text.strip()
     if len(text) == 64:
         return bytes.fromhex(text)

@@ -53,7 +53,7 @@ def command(port: int | None) -> None:
 
 
 def _serve(settings: Settings, port: int) -> None:
-    token = str(settings.operator_token)
+    token = settings.operator_tokens[0]
     failures: list[Exception] = []
 
     def on_ready(url: str) -> None:

@@ -17,6 +17,7 @@ from truetally_cli.local.stack import local_stack
 from truetally_cli.local.welcome import welcome
 from truetally_server import runner
 from truetally_server.platform.errors import StartupError
+from truetally_server.platform.secret_values import UnusableSecret
 from truetally_server.platform.settings import Settings
 
 
@@ -33,23 +34,18 @@ def command(host: str, port: int, workers: int, data_dir: Path | None) -> None:
     """Run the service.
 
     Without TRUETALLY_DATABASE_URL this is local mode: it also runs a private PostgreSQL and Redis
-    in the data folder, and makes its own tokens. Ctrl-C finishes the work in hand, then stops.
+    in the data folder, and makes its own secrets. Ctrl-C finishes the work in hand, then stops.
     """
     settings = _load_settings()
     run = partial(runner.run, host=host, port=port, workers=workers)
     try:
         if not settings.database_url:
             _serve_locally(run, settings, (data_dir or default_data_dir()).expanduser().resolve())
-        elif settings.operator_token:
+        elif faults := settings.production_faults():
+            raise Failure(" ".join(faults), Exit.USAGE)
+        else:
             _stop_with_terminal()
             run(settings, on_ready=lambda url: click.echo(f"Truetally is ready at {url}"))
-        else:
-            raise Failure(
-                "TRUETALLY_DATABASE_URL is set but TRUETALLY_OPERATOR_TOKEN is not, and there is "
-                "no default secret. Set it, the same on every replica: `openssl rand -hex 32` "
-                "makes a good one.",
-                Exit.USAGE,
-            )
     except StartupError as error:
         raise Failure(str(error), Exit.UNAVAILABLE) from None
 
@@ -57,6 +53,8 @@ def command(host: str, port: int, workers: int, data_dir: Path | None) -> None:
 def _load_settings() -> Settings:
     try:
         return Settings()
+    except UnusableSecret as error:
+        raise Failure(str(error), Exit.USAGE) from None
     except ValidationError as error:
         # Pydantic's own text quotes the value, which may be a secret.
         causes = (
@@ -74,10 +72,10 @@ def _serve_locally(run: Callable[..., None], given: Settings, data_dir: Path) ->
         settings = cleanup.enter_context(local_stack(data_dir, given))
 
         def on_ready(url: str) -> None:
-            server = LocalServer(url, str(settings.operator_token))
+            server = LocalServer(url, settings.operator_tokens[0])
             cleanup.enter_context(announced(server, data_dir))
             try:
-                text = welcome(server, data_dir, metrics_token_is_stored=not given.metrics_token)
+                text = welcome(server, data_dir, metrics_token_is_stored=not given.metrics_tokens)
             except httpx.HTTPError as error:
                 text = f"Truetally is ready at {url}, but has no starter team yet: {error}"
             click.echo(text)

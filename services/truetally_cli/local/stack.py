@@ -15,6 +15,7 @@ from truetally_cli.local.postgres import Postgres
 from truetally_cli.local.redis import Redis
 from truetally_cli.local.tokens import stored_token
 from truetally_server.platform.errors import StartupError
+from truetally_server.platform.secret_values import UnusableSecret, split_secrets
 from truetally_server.platform.settings import Settings
 
 CHECK_SECONDS = 0.5
@@ -25,9 +26,9 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def local_stack(data_dir: Path, settings: Settings) -> Iterator[Settings]:
-    """Run the private servers, and yield `settings` with their URLs and both tokens filled in.
+    """Run the private servers, and yield `settings` with their URLs and secrets filled in.
 
-    A Redis URL or token that `settings` already has is kept. For a throwaway stack, pass a
+    A Redis URL or secret that `settings` already has is kept. For a throwaway stack, pass a
     temporary folder. If the database's folder is moved or deleted meanwhile, this process is sent
     SIGTERM, and leaving the block raises `StartupError`.
     """
@@ -44,13 +45,14 @@ def local_stack(data_dir: Path, settings: Settings) -> Iterator[Settings]:
                 redis = cleanup.enter_context(Redis(data_dir / "redis"))
                 cleanup.enter_context(_kept_running(redis, is_in_place))
                 filled["redis_url"] = redis.url
-            for name in ("operator_token", "metrics_token"):
-                filled[name] = getattr(settings, name) or stored_token(data_dir, name)
+            for name in ("operator_token", "metrics_token", "secret_key"):
+                if not split_secrets(getattr(settings, name)):
+                    filled[name] = stored_token(data_dir, name)
         except Timeout:
             raise StartupError(
                 f"Another Truetally is running on {data_dir}. Stop it, or pick another --data-dir."
             ) from None
-        except OSError as error:
+        except (OSError, UnusableSecret) as error:
             raise StartupError(f"Cannot use the data folder {data_dir}: {error}") from error
         yield settings.model_copy(update=filled)
 

@@ -5,6 +5,8 @@ import secrets
 import tempfile
 from pathlib import Path
 
+from truetally_server.platform.secret_values import read_secret_file
+
 
 def token_file(data_dir: Path, name: str) -> Path:
     """Return the path of a token's file."""
@@ -14,9 +16,9 @@ def token_file(data_dir: Path, name: str) -> Path:
 def stored_token(data_dir: Path, name: str) -> str:
     """Return a token, and make a new one if its file is missing or empty."""
     path = token_file(data_dir, name)
-    if not (path.exists() and path.read_text().strip()):
+    if not (path.exists() and path.read_bytes().strip()):
         write_secret(path, secrets.token_hex(32))
-    return path.read_text().strip()
+    return read_secret_file(path, f"Its file {path.name}")
 
 
 def write_secret(path: Path, secret: str) -> None:

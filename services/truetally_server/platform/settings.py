@@ -1,15 +1,22 @@
 """The server's settings, from `TRUETALLY_*` variables."""
 
 import re
+from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from truetally_server.platform.encryption import HOW_TO_MAKE, Cipher
+from truetally_server.platform.secret_values import secret_from_environment, split_secrets
 
 # Where genai-prices publishes its list. A test keeps it equal to the library's own constant.
 DEFAULT_PRICE_LIST_URL = "https://genai-prices.pydantic.dev/v1/prices"
+MIN_TOKEN_CHARACTERS = 32
 
 
 class Settings(BaseSettings):
+    """A field with `repr=False` is a secret, which may also come from a file."""
+
     model_config = SettingsConfigDict(
         env_prefix="TRUETALLY_", env_ignore_empty=True, hide_input_in_errors=True
     )
@@ -18,6 +25,7 @@ class Settings(BaseSettings):
     redis_url: str | None = Field(None, repr=False)
     operator_token: str | None = Field(None, repr=False)
     metrics_token: str | None = Field(None, repr=False)
+    secret_key: str | None = Field(None, repr=False)
     signing_key: str | None = Field(None, repr=False)
     stripe_key: str | None = Field(None, repr=False)
     stripe_url: str = "https://api.stripe.com"
@@ -36,6 +44,49 @@ class Settings(BaseSettings):
     webhooks_allow_private: bool = False
     metrics_max_teams: int = Field(10_000, ge=0)
     price_list_url: str = Field(DEFAULT_PRICE_LIST_URL, repr=False)
+
+    @property
+    def operator_tokens(self) -> list[str]:
+        return split_secrets(self.operator_token)
+
+    @property
+    def metrics_tokens(self) -> list[str]:
+        return split_secrets(self.metrics_token)
+
+    @property
+    def cipher(self) -> Cipher:
+        """The secret key, ready for use. One that is missing or malformed raises `StartupError`."""
+        return Cipher(self.secret_key)
+
+    def production_faults(self) -> list[str]:
+        """Return a sentence for each secret that is missing or too weak beside a database URL."""
+        faults = []
+        if not self.operator_tokens:
+            faults.append("TRUETALLY_OPERATOR_TOKEN is not set.")
+        for name, tokens in (("OPERATOR", self.operator_tokens), ("METRICS", self.metrics_tokens)):
+            if any(len(token) < MIN_TOKEN_CHARACTERS for token in tokens):
+                faults.append(
+                    f"TRUETALLY_{name}_TOKEN has a token of under {MIN_TOKEN_CHARACTERS} "
+                    "characters (a comma separates tokens)."
+                )
+        if not split_secrets(self.secret_key):
+            faults.append(
+                "TRUETALLY_SECRET_KEY is not set. It encrypts the secrets in the database, so keep "
+                "a copy apart from your backups."
+            )
+        if faults:
+            faults.append(f"Give every replica the same secrets; {HOW_TO_MAKE}.")
+        return faults
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_secret_files(cls, given: dict[str, Any]) -> dict[str, Any]:
+        found = {
+            name: secret_from_environment(f"TRUETALLY_{name.upper()}")
+            for name, field in cls.model_fields.items()
+            if not field.repr
+        }
+        return {name: secret for name, secret in found.items() if secret} | given
 
     @field_validator("price_list_url")
     @classmethod

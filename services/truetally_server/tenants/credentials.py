@@ -109,8 +109,8 @@ class KeyRing:
     def __init__(self, database: Database, settings: Settings, clock: Clock) -> None:
         self._database = database
         self._clock = clock
-        tokens = ((settings.metrics_token, METRICS), (settings.operator_token, OPERATOR))
-        self._tokens = {digest_of(token.strip().encode()): who for token, who in tokens if token}
+        tokens = ((settings.metrics_tokens, METRICS), (settings.operator_tokens, OPERATOR))
+        self._tokens = {digest_of(token.encode()): who for some, who in tokens for token in some}
         self._cache: dict[bytes | None, Credential] = {}
         # The ids of keys and operators whose use is still to be recorded.
         self._used: set[str] = set()

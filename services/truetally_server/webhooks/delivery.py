@@ -11,6 +11,8 @@ import asyncpg
 from truetally_server.platform.clocks import Clock, utc_now
 from truetally_server.platform.counters import DEGRADED
 from truetally_server.platform.db.pool import Database
+from truetally_server.platform.db.stored_secrets import WEBHOOK_SECRET, WEBHOOK_URL
+from truetally_server.platform.encryption import Cipher, WrongSecretKey
 from truetally_server.platform.errors import Problem, Unavailable
 from truetally_server.platform.logs import log
 from truetally_server.tenants.directory import Directory
@@ -39,14 +41,14 @@ SELECT team_id, id FROM webhook_deliveries
 WHERE endpoint_id = $1 AND state = 'pending' AND next_attempt_at <= $2 AND team_id > $3
 ORDER BY team_id, next_attempt_at LIMIT {SENDS_PER_ENDPOINT}
 """
-_ENDPOINT = "SELECT url, secret, format FROM webhook_endpoints WHERE team_id = $1 AND id = $2"
+_ENDPOINT = "SELECT id, url, secret, format FROM webhook_endpoints WHERE team_id = $1 AND id = $2"
 
 
 async def deliver_webhooks(
-    database: Database, teams: Directory, clock: Clock, allow_private: bool
+    database: Database, teams: Directory, cipher: Cipher, clock: Clock, allow_private: bool
 ) -> None:
     """Send the deliveries that are due, until none is due or in flight."""
-    sender = _Sender(database, teams, clock, allow_private)
+    sender = _Sender(database, teams, cipher, clock, allow_private)
     serving: dict[str, asyncio.Task[int]] = {}
     last_team_ids: dict[str, int] = {}
     try:
@@ -78,6 +80,7 @@ async def resume_postponed_deliveries(database: Database, clock: Clock) -> None:
 class _Sender:
     database: Database
     teams: Directory
+    cipher: Cipher
     clock: Clock
     allow_private: bool
 
@@ -105,9 +108,15 @@ class _Sender:
         if delivery is None:
             return
         try:
+            url = WEBHOOK_URL.decrypt(self.cipher, endpoint["id"], endpoint["url"])
+            secret = WEBHOOK_SECRET.decrypt(self.cipher, endpoint["id"], endpoint["secret"])
             body = await body_of(self.database, self.teams, delivery, endpoint["format"])
-            headers = signed_headers(endpoint["secret"], delivery_id, utc_now(self.clock), body)
-            attempt = await post(endpoint["url"], headers, body, self.allow_private)
+            headers = signed_headers(secret, delivery_id, utc_now(self.clock), body)
+            attempt = await post(url, headers, body, self.allow_private)
+        except WrongSecretKey:
+            DEGRADED.labels("jobs").inc()
+            log.error("the secret key cannot decrypt a webhook", extra={"webhook": endpoint["id"]})
+            await self._record(delivery, Attempt(error="the server has the wrong secret key"))
         except Unavailable:
             raise
         except Problem:

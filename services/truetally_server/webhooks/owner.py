@@ -8,7 +8,9 @@ from datetime import timedelta
 import httpx
 
 from truetally_server.platform.db.pool import Connection, Database
+from truetally_server.platform.db.stored_secrets import WEBHOOK_SECRET, WEBHOOK_URL
 from truetally_server.platform.db.team_locks import TeamLock, take_team_lock
+from truetally_server.platform.encryption import Cipher
 from truetally_server.platform.errors import Problem, invalid, not_found
 from truetally_server.platform.paging import Page, page_of
 from truetally_server.tenants.audit import Actor, audit
@@ -54,6 +56,7 @@ class WebhookOwner:
     """The webhooks of one team, or the operator's, as managed by `actor`."""
 
     database: Database
+    cipher: Cipher
     actor: Actor
     # A team's id, or `OPERATOR`.
     id: int
@@ -67,25 +70,30 @@ class WebhookOwner:
             raise invalid("url", str(error)) from None
         webhook_id = f"wh_{secrets.token_hex(8)}"
         secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+        encrypted = (
+            WEBHOOK_URL.encrypt(self.cipher, webhook_id, url),
+            WEBHOOK_SECRET.encrypt(self.cipher, webhook_id, secret),
+        )
         async with self.database.transaction() as connection:
             await take_team_lock(connection, TeamLock.WEBHOOKS, self.id)
             if await connection.fetchval(_COUNT, self.id) >= MAX_ENDPOINTS:
                 detail = f"There are {MAX_ENDPOINTS} webhooks already. Delete one first."
                 raise Problem(409, "too_many_webhooks", detail)
             (record,) = await connection.fetch(
-                _ADD, self.id, webhook_id, url, secret, new.label, new.format, self.actor.now()
+                _ADD, self.id, webhook_id, *encrypted, new.label, new.format, self.actor.now()
             )
             # A URL's path is often a secret of its own.
             host = httpx.URL(url).host
             await self._audit(connection, "webhook.created", webhook_id=webhook_id, host=host)
-        return CreatedWebhook(**record)
+        return CreatedWebhook(**dict(record, url=url, secret=secret))
 
     async def webhooks(self, cursor: str, limit: int, *, whole_urls: bool) -> Page[Webhook]:
         """Return a page of endpoints. Whoever knows a whole URL can often post to it."""
         records = await self.database.fetch(_LIST, self.id, cursor, limit + 1)
         webhooks = [Webhook(**record) for record in records]
-        if not whole_urls:
-            for webhook in webhooks:
+        for webhook in webhooks:
+            webhook.url = WEBHOOK_URL.decrypt(self.cipher, webhook.id, webhook.url)
+            if not whole_urls:
                 url = httpx.URL(webhook.url)
                 webhook.url = f"{url.scheme}://{url.netloc.decode()}/..."
         return page_of(webhooks, limit, lambda hook: hook.id)

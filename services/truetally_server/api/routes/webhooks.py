@@ -35,11 +35,13 @@ OnlyWebhook = Annotated[Identifier | None, Query(description="Only this webhook'
 
 
 def _of_team(caller: TeamCaller) -> WebhookOwner:
-    return WebhookOwner(caller.service.database, caller.actor, caller.target.id)
+    service = caller.service
+    return WebhookOwner(service.database, service.settings.cipher, caller.actor, caller.target.id)
 
 
 def _of_operator(caller: Caller) -> WebhookOwner:
-    return WebhookOwner(caller.service.database, caller.actor, OPERATOR)
+    service = caller.service
+    return WebhookOwner(service.database, service.settings.cipher, caller.actor, OPERATOR)
 
 
 @router.post(_TEAM, status_code=201)

@@ -12,12 +12,14 @@ from truetally_core.receipts.signing import (
     public_key_text,
 )
 from truetally_server.platform.db.pool import Connection, Database
+from truetally_server.platform.db.stored_secrets import PRIVATE_SIGNING_KEY
+from truetally_server.platform.encryption import Cipher
 from truetally_server.platform.errors import Problem, StartupError
 from truetally_server.platform.settings import Settings
 from truetally_server.tenants.audit import Actor, audit
 
 _KEYS = "SELECT id, public_key, created_at FROM signing_keys"
-_IN_USE = "SELECT private_key FROM signing_keys WHERE private_key IS NOT NULL"
+_IN_USE = "SELECT id, private_key FROM signing_keys WHERE private_key IS NOT NULL"
 _ADD = """
 INSERT INTO signing_keys (id, public_key, private_key, created_at) VALUES ($1, $2, $3, $4)
 ON CONFLICT DO NOTHING
@@ -47,9 +49,9 @@ async def current_key(database: Database, settings: Settings, now: datetime) -> 
             if not await connection.fetchval(known, key_id(key.public_key())):
                 await _add(connection, key, None, now)
             return key
-        while (text := await connection.fetchval(_IN_USE)) is None:
-            await _generate(connection, now)
-    return parse_private_key(text)
+        while (in_use := await connection.fetchrow(_IN_USE)) is None:
+            await _generate(connection, settings.cipher, now)
+    return parse_private_key(PRIVATE_SIGNING_KEY.decrypt(settings.cipher, *in_use))
 
 
 async def list_keys(database: Database, settings: Settings, now: datetime) -> list[SigningKey]:
@@ -67,21 +69,23 @@ async def rotate_key(database: Database, settings: Settings, actor: Actor) -> Si
     async with database.transaction() as connection:
         await connection.execute("LOCK TABLE signing_keys IN EXCLUSIVE MODE")
         await connection.execute("UPDATE signing_keys SET private_key = NULL")
-        new_id = await _generate(connection, actor.now())
+        new_id = await _generate(connection, settings.cipher, actor.now())
         await audit(connection, actor, "signing_key.rotated", None, {"id": new_id})
         (record,) = await connection.fetch(f"{_KEYS} WHERE id = $1", new_id)
     return SigningKey(**record)
 
 
-async def _generate(connection: Connection, now: datetime) -> str:
+async def _generate(connection: Connection, cipher: Cipher, now: datetime) -> str:
     """Store a new key and return its id. If replicas race, a unique index lets one win."""
     key = Ed25519PrivateKey.generate()
-    await _add(connection, key, private_key_text(key), now)
-    return key_id(key.public_key())
+    new_id = key_id(key.public_key())
+    encrypted = PRIVATE_SIGNING_KEY.encrypt(cipher, new_id, private_key_text(key))
+    await _add(connection, key, encrypted, now)
+    return new_id
 
 
 async def _add(
-    connection: Connection, key: Ed25519PrivateKey, private_text: str | None, now: datetime
+    connection: Connection, key: Ed25519PrivateKey, encrypted: str | None, now: datetime
 ) -> None:
     public = key.public_key()
-    await connection.execute(_ADD, key_id(public), public_key_text(public), private_text, now)
+    await connection.execute(_ADD, key_id(public), public_key_text(public), encrypted, now)

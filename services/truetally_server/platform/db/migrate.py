@@ -5,6 +5,9 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 
 from truetally_server.platform.db.pool import Database, Lock, take_lock
+from truetally_server.platform.db.privileges import keeping_private
+from truetally_server.platform.db.stored_secrets import encrypt_stored_secrets
+from truetally_server.platform.encryption import Cipher
 from truetally_server.platform.errors import StartupError
 from truetally_server.platform.logs import log
 
@@ -23,9 +26,13 @@ def migration_files() -> dict[int, Traversable]:
     }
 
 
-async def migrate(database: Database) -> None:
-    """Apply the missing migrations in one transaction, under a lock that other replicas wait on."""
+async def migrate(database: Database, cipher: Cipher) -> None:
+    """Apply the missing migrations in one transaction, under a lock that other replicas wait on.
+
+    The same transaction encrypts the stored secrets, so a wrong key leaves everything as it was.
+    """
     known = migration_files()
+    texts = {number: known[number].read_text("utf-8") for number in sorted(known)}
     async with database.transaction(_TIMEOUT_SECONDS) as connection:
         # Hosts often give a role a short timeout.
         await connection.execute("SET LOCAL statement_timeout = 0")
@@ -42,10 +49,12 @@ async def migrate(database: Database) -> None:
                 f"The database is newer than this program: it has migration {max(unknown)}, "
                 f"and this release knows up to {max(known)}. Upgrade truetally."
             )
-        for number in sorted(known.keys() - applied):
-            if applied:
-                log.info("upgrading the database", extra={"migration": known[number].name})
-            # One at a time, because Citus passes the whole text of a call on to its workers.
-            for statement in _STATEMENT.findall(known[number].read_text("utf-8")):
-                await connection.execute(statement)
-            await connection.execute("INSERT INTO migrations (number) VALUES ($1)", number)
+        async with keeping_private(connection, texts.values()):
+            for number in sorted(known.keys() - applied):
+                if applied:
+                    log.info("upgrading the database", extra={"migration": known[number].name})
+                # One at a time, because Citus passes the whole text of a call on to its workers.
+                for statement in _STATEMENT.findall(texts[number]):
+                    await connection.execute(statement)
+                await connection.execute("INSERT INTO migrations (number) VALUES ($1)", number)
+        await encrypt_stored_secrets(connection, cipher)

@@ -18,6 +18,7 @@ SELECT current_setting('server_version_num')::int / 10000, current_setting('serv
 
 async def prepare_database(settings: Settings) -> None:
     """Check the server and migrate the schema. Raises `StartupError` with the remedy."""
+    cipher = settings.cipher
     try:
         async with Database.open(settings, size=1) as database:
             ((version, encoding, lossy),) = await database.fetch(_SERVER)
@@ -29,7 +30,7 @@ async def prepare_database(settings: Settings) -> None:
                 log.warning(
                     "fsync or synchronous_commit is off: a crash can lose acknowledged rows"
                 )
-            await migrate(database)
+            await migrate(database, cipher)
     except asyncpg.ClientConfigurationError as error:
         raise StartupError(f"TRUETALLY_DATABASE_URL cannot be used: {error}") from None
     except ValueError:
