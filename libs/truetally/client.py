@@ -205,6 +205,7 @@ class Client:
         amount: int | Decimal | str | None = None,
         *,
         amounts: Mapping[str, int | Decimal | str] | None = None,
+        usage: Mapping[str, object] | None = None,
         request_id: str | None = None,
         model: str | None = None,
         provider: str | None = None,
@@ -223,6 +224,7 @@ class Client:
         labels = {"model": model, "provider": provider, "member": member}
         fields = {name: value or self._labels.get(name) for name, value in labels.items()}
         fields |= {"amount": amount, "amounts": amounts and dict(amounts)}
+        fields["usage"] = usage and dict(usage)
         body = hold_body(request_id, **fields, usage_only=usage_only, ttl_seconds=ttl_seconds)
         return self.recorder.runtime.hold_taker().take(self.recorder, body, strict=True)
 

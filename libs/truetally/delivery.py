@@ -13,7 +13,7 @@ import httpx
 import msgspec
 
 from truetally.addresses import may_use_proxy
-from truetally.hold import NO_ROOM
+from truetally.hold import NO_ROOM, Hold
 from truetally_core.bodies import MAX_ROWS
 
 FIRST_BACKOFF_SECONDS = 0.25
@@ -78,6 +78,11 @@ class HoldAnswer(msgspec.Struct, frozen=True):
     @property
     def lacks_room(self) -> bool:
         return self.reason in NO_ROOM
+
+    def as_hold(self, request_id: str) -> Hold:
+        """Return the decision as the client's callers get it."""
+        is_held = self.expires_at is not None
+        return Hold(request_id, self.granted, self.reason, self.blocked_by, is_held)
 
 
 class Identity(msgspec.Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
@@ -33,12 +33,12 @@ class HoldTaker:
     """Takes holds for all of a client's teams. It asks in threads, so every wait is bounded."""
 
     def __init__(self, url: str, key: str, timeout_seconds: float) -> None:
-        self._url, self._key, self._timeout_seconds = url, key, timeout_seconds
+        self._url, self._key, self.timeout_seconds = url, key, timeout_seconds
         self._threads = ThreadPoolExecutor(MAX_THREADS, "truetally-hold")
         # By team, since one team's trouble must not switch off another's limits.
         self._failures: dict[str | None, int] = {}
         self._paused_until: dict[str | None, float] = {}
-        self._sender = self._new_sender(self._timeout_seconds)
+        self._sender = self._new_sender(self.timeout_seconds)
 
     def take(self, recorder: Recorder, body: Mapping[str, Any], *, strict: bool = False) -> Hold:
         """Return the server's decision on a hold, or grant it unchecked if none comes in time.
@@ -46,24 +46,34 @@ class HoldTaker:
         With `strict`, a hold that the server calls invalid raises `ConfigurationError`.
         """
         attempt = self._start(recorder, body)
-        wait([attempt.done], self._timeout_seconds)
+        wait([attempt.done], self.timeout_seconds)
         error = attempt.done.exception() if attempt.done.done() else None
         if strict and isinstance(error, Refused) and error.status == 422:
             raise ConfigurationError(str(error))
         return self._conclude(recorder, attempt)
 
-    async def take_async(self, recorder: Recorder, body: Mapping[str, Any]) -> Hold:
-        """Do as `take` does, without blocking the event loop."""
+    async def take_async(
+        self,
+        recorder: Recorder,
+        body: Mapping[str, Any],
+        seconds_left: float | None = None,
+        refusal: HoldAnswer | None = None,
+    ) -> Hold:
+        """Do as `take` does, without blocking the event loop.
+
+        A caller that has asked once gives its time left, and a refusal to stand if none follows.
+        """
         try:
             asyncio.get_running_loop()
         except RuntimeError:
             # The SDKs also run under trio.
             return self.take(recorder, body)
-        attempt = self._start(recorder, body)
+        attempt = self._start(recorder, body, refusal)
+        seconds = self.timeout_seconds if seconds_left is None else seconds_left
         done = asyncio.wrap_future(attempt.done)
         done.add_done_callback(lambda _: done.cancelled() or done.exception())
         try:
-            await asyncio.wait([done], timeout=self._timeout_seconds)
+            await asyncio.wait([done], timeout=seconds)
         except asyncio.CancelledError:
             self._release_when_done(recorder, attempt)
             raise
@@ -74,7 +84,37 @@ class HoldTaker:
 
     def release(self, recorder: Recorder, body: Mapping[str, Any]) -> None:
         """Give back, without waiting, a hold for which no row will come."""
-        self._submit(partial(self._ask, recorder, {**body, "ttl_seconds": 1}))
+        self.renew(recorder, {**body, "ttl_seconds": 1})
+
+    def renew(self, recorder: Recorder, body: Mapping[str, Any]) -> None:
+        """Ask again, without waiting, for a hold that was granted."""
+        self._submit(partial(self._ask, recorder, body))
+
+    def release_once_shipped(
+        self, recorder: Recorder, bodies: Iterable[Mapping[str, Any]], seconds: float
+    ) -> None:
+        """Give holds back, without waiting, if the rows so far are shipped within this time."""
+
+        def release() -> None:
+            if recorder.flush(seconds):
+                for body in bodies:
+                    self.release(recorder, body)
+
+        self._submit(release)
+
+    def is_answering(self, recorder: Recorder) -> bool:
+        """Return whether the server answered the team's latest hold."""
+        return recorder.team not in self._failures
+
+    def without_answer(
+        self, recorder: Recorder, body: Mapping[str, Any], error: BaseException | None = None
+    ) -> Hold:
+        """Count a hold that got no answer, and return it as granted but unchecked."""
+        # A refusal of one malformed hold says nothing about the next.
+        if not isinstance(error, Refused):
+            self._failures[recorder.team] = self._failures.get(recorder.team, 0) + 1
+        recorder.note_unchecked_call(str(error or "the server gave no answer in time"))
+        return Hold(body["request_id"], unchecked=True)
 
     def quota(self, recorder: Recorder, query: Mapping[str, str]) -> dict[str, Any]:
         """Return the team's quota, or raise `QuotaUnavailable`."""
@@ -100,13 +140,15 @@ class HoldTaker:
             # Python is shutting down and starts no thread, but a call made now still has limits.
             return _run_now(work)
 
-    def _start(self, recorder: Recorder, body: Mapping[str, Any]) -> _Attempt:
-        attempt, team, now = _Attempt(body), recorder.team, time.monotonic()
+    def _start(
+        self, recorder: Recorder, body: Mapping[str, Any], refusal: HoldAnswer | None = None
+    ) -> _Attempt:
+        attempt, team, now = _Attempt(body, refusal), recorder.team, time.monotonic()
         if self._failures.get(team, 0) >= FAILURES_BEFORE_PAUSE:
             if now < self._paused_until.get(team, 0):
                 attempt.done.set_result(None)
                 return attempt
-            self._paused_until[team] = now + self._timeout_seconds + PAUSE_SECONDS
+            self._paused_until[team] = now + self.timeout_seconds + PAUSE_SECONDS
         attempt.done = self._submit(partial(self._decide, recorder, attempt))
         return attempt
 
@@ -115,7 +157,7 @@ class HoldTaker:
         had_rows_waiting = recorder.has_unshipped_rows()
         attempt.answer = self._ask(recorder, attempt.body)
         if attempt.answer.lacks_room and (had_rows_waiting or recorder.has_unshipped_rows()):
-            recorder.flush(self._timeout_seconds / 2)
+            recorder.flush(self.timeout_seconds / 2)
             attempt.answer = self._ask(recorder, attempt.body)
 
     def _ask(self, recorder: Recorder, body: Mapping[str, Any]) -> HoldAnswer:
@@ -137,19 +179,13 @@ class HoldTaker:
 
     def _conclude(self, recorder: Recorder, attempt: _Attempt) -> Hold:
         was_done, answer = attempt.done.done(), attempt.answer
-        request_id = attempt.body["request_id"]
         if answer is not None:
             if not (answer.granted or was_done):
                 self._release_when_done(recorder, attempt)
-            is_held = answer.expires_at is not None
-            return Hold(request_id, answer.granted, answer.reason, answer.blocked_by, is_held)
+            return answer.as_hold(attempt.body["request_id"])
         attempt.done.cancel()
         error = attempt.done.exception() if was_done else None
-        # A refusal of one malformed hold says nothing about the next.
-        if not isinstance(error, Refused):
-            self._failures[recorder.team] = self._failures.get(recorder.team, 0) + 1
-        recorder.note_unchecked_call(str(error or "the server gave no answer in time"))
-        return Hold(request_id, unchecked=True)
+        return self.without_answer(recorder, attempt.body, error)
 
     def _release_when_done(self, recorder: Recorder, attempt: _Attempt) -> None:
         """Give back a hold that is granted after its caller has given up the call."""

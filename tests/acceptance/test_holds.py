@@ -182,7 +182,7 @@ def test_without_a_hard_limit_everything_is_granted(server, plan):
         {"amount": True},
         {"amount": 1e30},
         {"ttl_seconds": 0},
-        {"ttl_seconds": 3601},
+        {"ttl_seconds": 48 * 3600 + 1},
         {"request_id": "a\x00"},
         {"member": " padded"},
         {"amount": None},
@@ -324,3 +324,28 @@ def test_answers_match_a_plain_model(server, seed):
         if fits:
             held[f"h{step}"] = (member, amount)
     assert answers == {True, False}
+
+
+def test_usage_is_priced_with_the_teams_prices_and_fees(server):
+    team = server.new_team(hard("1", "cost_usd"))
+
+    def fits(**usage):
+        body = {"request_id": "r", "model": "claude-sonnet-4-6", "usage": usage}
+        return team.ok("POST", "/holds", body, key=team.key)["granted"]
+
+    # Dollars: 15 for a million tokens of output, and 10 for a thousand searches.
+    assert fits(output_tokens=60_000, units={"web_searches": 10})
+    assert not fits(output_tokens=60_000, units={"web_searches": 11})
+    team.ok("PUT", "/prices/claude-sonnet-4-6", {"input": 6, "output": 30})
+    assert not fits(output_tokens=60_000)
+    assert fits(output_tokens=30_000)
+
+
+def test_a_hold_takes_over_only_its_own_member_s(server):
+    team = server.new_team(hard(100))
+    assert granted(team, "first", 100, member="ann")
+    assert not granted(team, "second", 100, member="bob", replaces="first")
+    assert granted(team, "second", 100, member="ann", replaces="first")
+    assert not granted(team, "first", 1, member="ann")
+    assert granted(team, "second", 40, member="ann")
+    assert granted(team, "third", 60)

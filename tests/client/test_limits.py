@@ -21,7 +21,7 @@ from tests.client.sdk_calls import APIS, CLAUDE, use
 from tests.client.stand_ins import Provider, json_answer, serving, silent_port
 from tests.support.servers import eventually, row
 from truetally import LimitReached, hold_taker
-from truetally.estimates import estimate, input_tokens
+from truetally.estimates import estimate
 
 HARD = {"meter": "cost_usd", "included": "0.02", "enforcement": "hard"}
 ONE_CALL = {"meter": "requests", "included": 1, "enforcement": "hard"}
@@ -112,6 +112,14 @@ def test_the_row_has_its_holds_id_and_the_next_call_is_refused(server, world, ap
     assert recorded["request_id"].encode() in world.holds[0]
     assert len(world.provider.calls) == 1
     assert b"private" not in b"".join(world.holds)
+
+
+def test_a_hold_has_the_teams_own_price(server, world):
+    team = server.new_team(HARD)
+    claude = world.wrapped(world.client(team))
+    assert is_made(lambda: claude.messages.create(**CLAUDE))
+    team.ok("PUT", f"/prices/{CLAUDE['model']}", {"input": 3000, "output": 15_000})
+    assert not is_made(lambda: claude.messages.create(**CLAUDE))
 
 
 def test_a_failed_call_blocks_no_other(server, world):
@@ -278,17 +286,23 @@ def test_the_estimate_is_not_under_a_real_tokenizers_count():
     for name in ("cl100k_base", "o200k_base"):
         for text in samples:
             real = len(tiktoken.get_encoding(name).encode(text))
-            assert real <= input_tokens({"input": text}) <= 4 * real + 1
+            assert real <= estimate({"input": text}).input_tokens <= 4 * real + 1
 
 
 def test_the_estimate_allows_for_what_a_request_does_not_show():
     def most(**body):
-        return estimate({"input": "hi", "max_output_tokens": 100} | body, "gpt-5", "openai")
+        return estimate({"input": "hi", "max_output_tokens": 100} | body)
 
     picture = {"type": "input_image", "image_url": "x" * 10**6}
     assert most(n=3).output_tokens == 300
     assert most(max_output_tokens=None).output_tokens == 16_384
     assert most(input=[picture]).input_tokens == 5000
     assert most(previous_response_id="r").input_tokens > 20_000
-    assert most(service_tier="priority").cost_nanos > most().cost_nanos > 100 * 10_000
-    assert most(service_tier="flex").cost_nanos == most().cost_nanos
+    assert (most(service_tier="priority").tier, most(service_tier="auto").tier) == (
+        "priority",
+        None,
+    )
+    assert most(tools=[{"type": "web_search_20250305", "max_uses": 3}]).units == {"web_searches": 3}
+    assert most(tools=[{"type": "file_search"}]).units == {"storage_searches": 10}
+    assert most(input=[{"type": "input_audio"}]).units == {"input_audio_tokens": 20_000}
+    assert estimate({"prompt": "a cat", "n": 2}, "pictures").output_tokens == 16_000

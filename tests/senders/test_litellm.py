@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.client.batch_provider import BatchProvider
 from tests.client.ledgers import rows_in
 from tests.client.stand_ins import Provider, event_text, json_answer, serving
 from tests.senders.installs import bare_environment
@@ -94,6 +95,8 @@ def gateway(server, tmp_path_factory):
         )
         endless = stack.enter_context(endless_stream(provider))
         caching = stack.enter_context(serving(cache_writing))
+        batches = BatchProvider()
+        batching = stack.enter_context(serving(batches))
         config = {
             "model_list": [
                 deployment("small", "openai/gpt-4o", url),
@@ -103,6 +106,9 @@ def gateway(server, tmp_path_factory):
                 deployment("unpriced", "openai/home-made-1", url),
                 deployment("failing", "openai/gpt-4o", failing),
                 deployment("flaky", "openai/gpt-4o-mini", failing),
+                deployment("mixed", "openai/gpt-4o", url),
+                deployment("mixed", "anthropic/claude-sonnet-4-6", url),
+                deployment("batching", "openai/gpt-4o", batching),
                 deployment("broken", "openai/gpt-4o", broken),
                 deployment("endless-small", "openai/gpt-4o", endless),
                 deployment("endless-claude", "anthropic/claude-sonnet-4-6", endless),
@@ -141,7 +147,9 @@ def gateway(server, tmp_path_factory):
             assert len(found) == count, found
             return found
 
-        yield SimpleNamespace(http=http, call=call, rows=rows, provider=provider, folder=folder)
+        yield SimpleNamespace(
+            batches=batches, http=http, call=call, rows=rows, provider=provider, folder=folder
+        )
 
 
 def totals(team, rows):
@@ -265,6 +273,52 @@ def test_limits_see_the_model_behind_an_alias(gateway, server):
     statuses = [gateway.call(team.name, kind).status_code for kind in (CLAUDE, CLAUDE, CHAT)]
     assert statuses == [200, 429, 200]
     assert "has no price" in gateway.call(team.name, CHAT, model="unpriced").text
+
+
+NO_SONNET = {"name": "sonnet", "meter": "requests", "window": "day", "amount": 1}
+NO_SONNET |= {"models": ["*sonnet*"], "enforcement": "hard"}
+
+
+@pytest.mark.parametrize("kind", TEXT_CALLS)
+def test_a_fallback_is_checked_against_the_limits_on_its_model(gateway, server, kind):
+    team = server.new_team({"limits": [NO_SONNET]})
+    assert gateway.call(team.name, TEXT_CALLS[kind], model="flaky").is_success
+    before = len(gateway.provider.calls)
+    refused = gateway.call(team.name, TEXT_CALLS[kind], model="flaky")
+    assert "hard limit (sonnet)" in refused.text
+    # LiteLLM's Messages route answers with the first model's error, whatever a callback says.
+    assert refused.status_code == (500 if kind == "messages" else 429)
+    assert len(gateway.provider.calls) == before
+
+
+def test_of_several_models_the_one_that_is_picked_is_checked(gateway, server):
+    team = server.new_team({"limits": [NO_SONNET]})
+    statuses = [gateway.call(team.name, CHAT, model="mixed").status_code for _ in range(30)]
+    assert set(statuses) == {200, 429}
+    models = [each["model"] for each in gateway.rows(team.name, statuses.count(200))]
+    assert (models.count("claude-sonnet-4-6"), "gpt-4o" in models) == (1, True)
+
+
+def test_a_batch_is_held_until_its_results_are_recorded(gateway, server):
+    team = server.new_team({"meter": "requests", "included": 5, "enforcement": "hard"})
+    headers = bearer(f"sk-{team.name}/ann@example.com") | {"x-litellm-model": "batching"}
+
+    def submit(requests):
+        body = {"input_file_id": f"in-{requests}", "endpoint": CHAT[0], "completion_window": "24h"}
+        return gateway.http.post("/v1/batches", json=body, headers=headers)
+
+    first = submit(3)
+    assert first.is_success, first.text
+    refused = submit(3)
+    assert (refused.status_code, len(gateway.batches.sizes)) == (429, 1), refused.text
+    for _ in range(2):
+        ended = gateway.http.get(f"/v1/batches/{first.json()['id']}", headers=headers)
+        assert ended.json()["status"] == "completed"
+    recorded = {(r["model"], r["tier"], r["member"]) for r in gateway.rows(team.name, 3)}
+    assert recorded == {("gpt-4o", "batch", "ann@example.com")}
+    # Dollars a million in a batch: 1.25 for input and 5 for output.
+    assert Decimal(totals(team, 3)["cost_usd"]) == Decimal("0.00048")
+    eventually(lambda: submit(2).is_success, 20)
 
 
 def test_a_failed_call_gives_back_its_hold(gateway, server):

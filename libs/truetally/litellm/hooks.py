@@ -6,19 +6,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import litellm
+from fastapi import HTTPException
 from litellm.integrations.custom_logger import CustomLogger
 from litellm.proxy._types import ProxyException
 
+from truetally.batch_holds import BatchHolds
 from truetally.billed_rows import record_billed_rows
 from truetally.client import Client
 from truetally.errors import LimitReached
-from truetally.estimates import estimate
+from truetally.estimates import Output, estimate, hold_fields
 from truetally.hold import hold_body, new_request_id
+from truetally.litellm.batches import hold_batch, record_batch
+from truetally.litellm.holds import LoopHolds
 from truetally.litellm.names import Model, Payer, model_of, models_behind, payer_of
 from truetally.recorder import Recorder
+from truetally_core.expected_usage import ExpectedUsage
 from truetally_core.formats.provider_responses import BilledResponse, read_response
 from truetally_core.formats.usage_names import extractors_for, part_of
-from truetally_core.prices import bundled_price_list
 
 DEFAULT_TEAM_VARIABLE = "TRUETALLY_DEFAULT_TEAM"
 DEFAULT_TEAM = "litellm"
@@ -28,14 +33,22 @@ MAX_CALLS_IN_PROGRESS = 50_000
 
 # The key of a call's id in LiteLLM's metadata. Callers can choose LiteLLM's own ids.
 _ID_KEY = "truetally_request_id"
+# Providers' SDKs would otherwise try a 429 again at once.
+_NO_RETRY = {"x-should-retry": "false"}
 _TEXT_CALLS = (
     *("completion", "text_completion", "anthropic_messages", "responses", "compact_responses"),
     *("generate_content", "generate_content_stream"),
 )
 _OTHER_CALLS = (
-    *("embedding", "embeddings", "rerank", "ocr", "image_generation", "image_edit", "speech"),
-    *("transcription", "audio_transcription", "video_generation", "create_video"),
+    *("embedding", "embeddings", "rerank", "ocr", "speech", "video_generation", "create_video"),
 )
+_CALLS_BY_OUTPUT: dict[Output, tuple[str, ...]] = {
+    "text": _TEXT_CALLS,
+    "pictures": ("image_generation", "image_edit"),
+    "transcript": ("transcription", "audio_transcription"),
+    "other": _OTHER_CALLS,
+}
+_SUBMITS_BATCH, _FETCHES_BATCH = "acreate_batch", "aretrieve_batch"
 _PASS_THROUGH_CALLS = ("pass_through_endpoint", "llm_passthrough_route")
 
 
@@ -43,9 +56,11 @@ def _with_async_names(*names: str) -> frozenset[str]:
     return frozenset((*names, *(f"a{name}" for name in names)))
 
 
-_WRITES_TEXT = _with_async_names(*_TEXT_CALLS)
+_OUTPUTS = {
+    name: output for output, names in _CALLS_BY_OUTPUT.items() for name in _with_async_names(*names)
+}
 _IS_PASSED_THROUGH = _with_async_names(*_PASS_THROUGH_CALLS)
-_IS_BILLED = _with_async_names(*_TEXT_CALLS, *_OTHER_CALLS, *_PASS_THROUGH_CALLS)
+_IS_BILLED = _IS_PASSED_THROUGH.union(_OUTPUTS)
 
 
 @dataclass(slots=True)
@@ -57,6 +72,11 @@ class _Call:
     model: Model = Model(None, None)  # noqa: RUF009
     # The request for its hold, if anything may have been set aside.
     hold: dict[str, Any] | None = None
+    # The most that it can use, if a hard limit may apply.
+    usage: ExpectedUsage | None = None
+    batch_holds: BatchHolds | None = None
+    # Of the latest deployment that the router tried.
+    refusal: LimitReached | None = None
 
 
 # LiteLLM skips callbacks for a request with `"no-log": true`, except those whose class has
@@ -69,28 +89,63 @@ class Truetally_PROXY_Meter(CustomLogger):  # type: ignore[misc]  # noqa: N801
         self._own = client.recorder
         self._default_team = default_team and client.for_team(default_team).recorder.team
         self._calls: OrderedDict[str, _Call] = OrderedDict()
+        self._recorded_batches: OrderedDict[tuple[str | None, str], None] = OrderedDict()
+        outboxes = self._own.runtime.outboxes
+        self._holds = LoopHolds(outboxes.url or "", outboxes.key or "")
 
     async def async_pre_call_hook(
         self, user_api_key_dict: Any, cache: Any, data: dict[str, Any], call_type: str
     ) -> None:
         """Take a hold for the call, or answer 429."""
-        if call_type not in _IS_BILLED:
+        if call_type not in _IS_BILLED and call_type not in (_SUBMITS_BATCH, _FETCHES_BATCH):
             return
         call = _Call(new_request_id(), payer_of(user_api_key_dict))
-        recorder = self._recorder(call.payer)
-        if recorder.needs_holds():
-            body = _hold_for(call, data, call_type, user_api_key_dict.team_id)
-            hold = await recorder.runtime.hold_taker().take_async(recorder, body)
-            if not hold.granted:
-                raise _refusal(LimitReached(hold.reason, hold.blocked_by))
-            call.hold = body if hold.is_held or hold.unchecked else None
+        if call_type in _IS_BILLED and self._recorder(call.payer).needs_holds():
+            models = models_behind(data.get("model"), user_api_key_dict.team_id)
+            # Of several, the one that the router picks is checked then.
+            model = models[0] if len(models) == 1 else Model(None, None)
+            if call_type not in _IS_PASSED_THROUGH:
+                call.usage = estimate(data, _OUTPUTS[call_type])
+            if refusal := await self._hold(call, model):
+                raise _refusal(refusal)
         # The body of a call that is passed through goes to the provider as it is.
         if call_type not in _IS_PASSED_THROUGH:
-            self._calls[call.request_id] = call
-            if len(self._calls) > MAX_CALLS_IN_PROGRESS:
-                self._calls.popitem(last=False)
+            _remember(self._calls, call.request_id, call)
             for metadata in _own_metadata(data):
                 metadata[_ID_KEY] = call.request_id
+
+    async def async_pre_call_deployment_hook(self, kwargs: dict[str, Any], call_type: Any) -> None:
+        """Check the limits again if the router, or a fallback, has picked another model."""
+        if (call := self._find_call(kwargs)) is None:
+            return
+        call.refusal, recorder = None, self._recorder(call.payer)
+        if call_type == _SUBMITS_BATCH and recorder.needs_holds() and not call.batch_holds:
+            try:
+                call.batch_holds = await hold_batch(recorder, call.payer.member, kwargs)
+            except LimitReached as refusal:
+                raise _refusal(refusal) from None
+        elif call.usage and call_type in _OUTPUTS and (model := _model_in(kwargs)) != call.model:
+            call.refusal = await self._hold(call, model)
+        if call.refusal:
+            # After a 429 the router would try again, and take the deployment from other teams too.
+            raise litellm.BadRequestError(str(call.refusal), kwargs.get("model"), "truetally")
+
+    async def async_post_call_success_deployment_hook(
+        self, request_data: dict[str, Any], response: Any, call_type: Any
+    ) -> None:
+        """Name a new batch's holds after it, or record the results of one that has ended."""
+        if call_type not in (_SUBMITS_BATCH, _FETCHES_BATCH):
+            return
+        if (call := self._take_call(request_data)) is None:
+            return
+        recorder = self._recorder(call.payer)
+        batch = (recorder.team, str(response.id))
+        if call.batch_holds:
+            call.batch_holds.name_after(response.id)
+        elif call_type == _FETCHES_BATCH and batch not in self._recorded_batches:
+            is_done = await record_batch(recorder, call.payer.member, request_data, response)
+            if is_done:
+                _remember(self._recorded_batches, batch, None)
 
     async def async_log_success_event(
         self, kwargs: dict[str, Any], response_obj: Any, start_time: Any, end_time: Any
@@ -104,12 +159,7 @@ class Truetally_PROXY_Meter(CustomLogger):  # type: ignore[misc]  # noqa: N801
         if kwargs.get("cache_hit"):
             self._release(call)
             return
-        base_model = (part_of(each, "model_info", "base_model") for each in _metadata(params))
-        call.model = model_of(
-            kwargs.get("model"),
-            kwargs.get("custom_llm_provider"),
-            next(filter(None, base_model), None),
-        )
+        call.model = _model_in(kwargs, params)
         usage = part_of(logged, "metadata", "usage_object") or part_of(response_obj, "usage")
         tier = part_of(logged, "cost_breakdown", "service_tier")
         was_left = any(each.get("client_disconnected") is True for each in _metadata(params))
@@ -121,13 +171,28 @@ class Truetally_PROXY_Meter(CustomLogger):  # type: ignore[misc]  # noqa: N801
         original_exception: Exception,
         user_api_key_dict: Any,
         traceback_str: str | None = None,
-    ) -> None:
+    ) -> HTTPException | None:
         """Give back the hold of a call that failed, or record what its broken stream had used."""
-        if call := self._take_call(request_data):
-            if usage := _usage_before_failure(request_data):
-                self._record(call, usage, None, is_cut_short=True)
-            else:
-                self._release(call)
+        if (call := self._take_call(request_data)) is None:
+            return None
+        if usage := _usage_before_failure(request_data):
+            self._record(call, usage, None, is_cut_short=True)
+        else:
+            self._release(call)
+        return HTTPException(429, str(call.refusal), _NO_RETRY) if call.refusal else None
+
+    async def _hold(self, call: _Call, model: Model) -> LimitReached | None:
+        """Take the call's hold for a model, in place of any for another. Return a refusal."""
+        fields = hold_fields(call.usage or ExpectedUsage(), *model)
+        if call.usage is None:
+            # Its row has another id and would not release a hold, so it only asks if room is left.
+            fields["ttl_seconds"] = 1
+        body = hold_body(call.request_id, member=call.payer.member, **fields)
+        hold = await self._holds.take(self._recorder(call.payer), body)
+        if not hold.granted:
+            return LimitReached(hold.reason, hold.blocked_by)
+        call.model, call.hold = model, body if hold.is_held or hold.unchecked else call.hold
+        return None
 
     def _recorder(self, payer: Payer) -> Recorder:
         runtime = self._own.runtime
@@ -135,12 +200,18 @@ class Truetally_PROXY_Meter(CustomLogger):  # type: ignore[misc]  # noqa: N801
             return Recorder(runtime, payer.team or self._default_team or DEFAULT_TEAM)
         return self._own
 
-    def _take_call(self, params: dict[str, Any]) -> _Call | None:
+    def _find_call(self, params: dict[str, Any]) -> _Call | None:
         ids = (each.get(_ID_KEY) for each in _metadata(params))
-        calls = (self._calls.pop(each, None) for each in ids if isinstance(each, str))
+        calls = (self._calls.get(each) for each in ids if isinstance(each, str))
         return next(filter(None, calls), None)
 
+    def _take_call(self, params: dict[str, Any]) -> _Call | None:
+        call = self._find_call(params)
+        return call and self._calls.pop(call.request_id)
+
     def _release(self, call: _Call) -> None:
+        if call.batch_holds:
+            call.batch_holds.give_back()
         if call.hold:
             recorder = self._recorder(call.payer)
             recorder.runtime.hold_taker().release(recorder, call.hold)
@@ -168,9 +239,8 @@ class Truetally_PROXY_Meter(CustomLogger):  # type: ignore[misc]  # noqa: N801
 def meter_from_environment() -> Truetally_PROXY_Meter:
     """Return the callback for `TRUETALLY_URL` and `TRUETALLY_KEY`, ready for its first call."""
     client = Client()
-    # Loading these is slow, so it is done now and not on the gateway's event loop.
+    # Loading this is slow, so it is done now and not on the gateway's event loop.
     extractors_for(None)
-    bundled_price_list()
     if client.recorder.needs_holds():
         client.recorder.runtime.hold_taker()
     # The first round of shipping learns whether the key is a fleet key.
@@ -178,23 +248,17 @@ def meter_from_environment() -> Truetally_PROXY_Meter:
     return Truetally_PROXY_Meter(client, os.environ.get(DEFAULT_TEAM_VARIABLE) or None)
 
 
-def _hold_for(
-    call: _Call, data: dict[str, Any], call_type: str, team_id: str | None
-) -> dict[str, Any]:
-    """Return the hold for the dearest of the models that may serve the call."""
-    estimates = {
-        model: estimate(data, *model, writes_text=call_type in _WRITES_TEXT)
-        for model in models_behind(data.get("model"), team_id)
-    }
-    # A model that the list lacks comes first, so that the server can refuse it if it has no price.
-    call.model = max(estimates, key=lambda m: (estimates[m].rates is None, estimates[m].cost_nanos))
-    fields = estimates[call.model].hold_fields()
-    dearest = max(estimates.values(), key=lambda each: each.cost_nanos)
-    fields["amounts"] = dearest.hold_fields()["amounts"]
-    if call_type in _IS_PASSED_THROUGH:
-        # Its row has another id and would not release a hold, so it only asks if room is left.
-        fields |= {"amounts": {"requests": 1}, "ttl_seconds": 1}
-    return hold_body(call.request_id, member=call.payer.member, **fields)
+def _remember(entries: OrderedDict[Any, Any], key: object, value: object) -> None:
+    entries[key] = value
+    if len(entries) > MAX_CALLS_IN_PROGRESS:
+        entries.popitem(last=False)
+
+
+def _model_in(kwargs: dict[str, Any], params: dict[str, Any] | None = None) -> Model:
+    """Return the model of the deployment that a call goes to."""
+    bases = (part_of(each, "model_info", "base_model") for each in _metadata(params or kwargs))
+    base_model = next(filter(None, bases), None)
+    return model_of(kwargs.get("model"), kwargs.get("custom_llm_provider"), base_model)
 
 
 def _refusal(error: LimitReached) -> Exception:
@@ -203,8 +267,7 @@ def _refusal(error: LimitReached) -> Exception:
         type="budget_exceeded",
         param=None,
         code=429,
-        # Providers' SDKs would otherwise try a 429 again at once.
-        headers={"x-should-retry": "false"},
+        headers=_NO_RETRY,
     )
     return refusal
 

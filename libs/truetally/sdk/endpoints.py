@@ -1,5 +1,7 @@
 """The paths of the calls that providers bill."""
 
+from truetally.estimates import Output
+
 BETA_MESSAGES_PATH = "/v1/messages?beta=true"
 # The requests that are edited, each with the SDK's method that counts its tokens, if it has one.
 PROBE_METHODS = {
@@ -29,3 +31,12 @@ BILLED_PATHS = {
     "/videos/edits",
     "/videos/extensions",
 }
+
+
+def output_of(path: str) -> Output:
+    """Return what a call to a billed path makes."""
+    if path in TEXT_PATHS:
+        return "text"
+    if path.startswith("/images/"):
+        return "pictures"
+    return "transcript" if path.startswith("/audio/trans") else "other"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from truetally.estimates import estimate, input_tokens
+from truetally.estimates import estimate, hold_fields
 from truetally.hold import NO_ROOM, Hold, hold_body
 from truetally.sdk.baselines import BaselineSizer
 from truetally.sdk.bodies import plain_copy
@@ -15,7 +15,7 @@ from truetally.sdk.endpoints import (
     CHOICES_PATHS,
     CONVERSATION_PATHS,
     PROBE_METHODS,
-    TEXT_PATHS,
+    output_of,
 )
 from truetally.sdk.readers import observe
 from truetally_core.formats.usage_names import part_of
@@ -129,13 +129,12 @@ class Exchange:
         labels = self._metering.labels
         self._describe(self._call, self._sent.get("model"))
         model = self._call.model_label or self._sent.get("model") or labels.get("model")
-        writes_text = self._path in TEXT_PATHS
-        most = estimate(self._sent, model, labels.get("provider"), writes_text=writes_text)
+        most = estimate(self._sent, output_of(self._path))
         saved = None
         if self.needs_sizing():
-            saved = max(0, input_tokens(self._original) - most.input_tokens)
-        member = labels.get("member")
-        return hold_body(self._call.request_id, member=member, **most.hold_fields(saved))
+            saved = max(0, estimate(self._original).input_tokens - most.input_tokens)
+        fields = hold_fields(most, model, labels.get("provider"), saved)
+        return hold_body(self._call.request_id, member=labels.get("member"), **fields)
 
     def _drop_edit_after(self, hold: Hold) -> bool:
         """Go back to the original request if a limit on savings may be what refused the hold."""

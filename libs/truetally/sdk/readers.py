@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -27,7 +28,15 @@ def observe(result: object, call: Call, *, choices: int = 1, hide_usage: bool = 
     elif content_type.startswith(("audio/", "video/")):
         call.set_response(None)
     else:
-        tap(response, JsonReader(call))
+        tap(response, JsonReader(call.set_response))
+
+
+def when_read(result: object, use: Callable[[object], None]) -> None:
+    """Pass on a response that is one JSON object: a parsed one now, a raw one once it is read."""
+    if response := http_response_of(result):
+        tap(response, JsonReader(use))
+    else:
+        use(result)
 
 
 def json_object(data: bytes | bytearray) -> dict[str, Any]:
@@ -57,8 +66,8 @@ class LineSplitter:
 class JsonReader(BodyReader):
     """Reads a response that is one JSON object."""
 
-    def __init__(self, call: Call) -> None:
-        self._call = call
+    def __init__(self, use: Callable[[object], None]) -> None:
+        self._use = use
         self._body = bytearray()
 
     def feed(self, chunk: bytes) -> bytes:
@@ -66,7 +75,7 @@ class JsonReader(BodyReader):
         return chunk
 
     def finish(self) -> None:
-        self._call.set_response(json_object(self._body))
+        self._use(json_object(self._body))
 
 
 class EventStreamReader(BodyReader):

@@ -33,6 +33,7 @@ def tap(response: Any, reader: BodyReader) -> None:
     """
     if response.is_closed:
         reader.feed(response.content)
+        reader.release()
         reader.finish()
         return
     finish = weakref.finalize(response, reader.finish)

@@ -10,19 +10,22 @@ import inspect
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, TypeAlias, TypeVar, cast
 
+from anyio import to_thread
+
 from truetally.background import EXIT_SECONDS
 from truetally.errors import ConfigurationError
 from truetally.hosts import is_sdk_class, provider_of
+from truetally.sdk.batches import Submission
 from truetally.sdk.call import Metering
 from truetally.sdk.endpoints import BILLED_PATHS
 from truetally.sdk.exchange import Exchange
 from truetally.sdk.stored_results import is_anthropic_batch_results, observer_for
 from truetally_core.formats.usage_names import extractors_for
-from truetally_core.prices import bundled_price_list
 
 Sdk = TypeVar("Sdk")
 # Takes the request and the response of one successful HTTP attempt.
@@ -46,7 +49,6 @@ def wrap(sdk_client: Sdk, metering: Metering) -> Sdk:
     # Loading these is slow, so it is done now and not in the middle of the first response.
     extractors_for(None)
     if metering.recorder.needs_holds():
-        bundled_price_list()
         metering.recorder.runtime.hold_taker()
     shared = {"_given_metering": metering, "_sdk_class": sdk_class, "_probes": set()}
     bases = (_WrappedAsync if is_async else _WrappedSync, sdk_class)
@@ -125,6 +127,8 @@ class _WrappedSync(_Wrapped):
         return self._fetch("get", path, arguments)
 
     def post(self, path: str, **arguments: Any) -> Any:
+        if Submission.is_needed(self._metering, path, arguments):
+            return self._submit_batch(path, Submission(self._metering, arguments))
         if (exchange := self._exchange(path, arguments)) is None:
             return self._fetch("post", path, arguments)
         exchange.edit()
@@ -142,6 +146,15 @@ class _WrappedSync(_Wrapped):
                 thread.join(max(0, deadline - time.monotonic()))
         cast(Any, super()).close()
 
+    def _submit_batch(self, path: str, batch: Submission) -> Any:
+        file = None
+        if batch.file_id:
+            with suppress(Exception):
+                file = self._probe_client.files.content(batch.file_id).content
+        with batch.sending():
+            batch.check_limits(file)
+            return batch.observed(cast(Any, super()).post(path, **batch.arguments))
+
     def _fetch(self, method: str, path: str, arguments: dict[str, Any]) -> Any:
         client, observe = self._fetcher(path)
         observe(result := getattr(client, method)(path, **arguments))
@@ -155,6 +168,8 @@ class _WrappedAsync(_Wrapped):
         return await self._fetch("get", path, arguments)
 
     async def post(self, path: str, **arguments: Any) -> Any:
+        if Submission.is_needed(self._metering, path, arguments):
+            return await self._submit_batch(path, Submission(self._metering, arguments))
         if (exchange := self._exchange(path, arguments)) is None:
             return await self._fetch("post", path, arguments)
         await exchange.edit_async()
@@ -169,6 +184,15 @@ class _WrappedAsync(_Wrapped):
         if probes := self._probes.copy():
             await asyncio.wait(probes, timeout=EXIT_SECONDS)
         await cast(Any, super()).close()
+
+    async def _submit_batch(self, path: str, batch: Submission) -> Any:
+        file = None
+        if batch.file_id:
+            with suppress(Exception):
+                file = (await self._probe_client.files.content(batch.file_id)).content
+        with batch.sending():
+            await to_thread.run_sync(batch.check_limits, file)
+            return batch.observed(await cast(Any, super()).post(path, **batch.arguments))
 
     async def _fetch(self, method: str, path: str, arguments: dict[str, Any]) -> Any:
         client, observe = self._fetcher(path)

@@ -104,8 +104,20 @@ local function is_for_nothing(asked)
   return true
 end
 
+-- A batch is held before it has an id. Its hold takes that id without letting go of its amounts.
+local function take_over(asked)
+  local hold = find(asked.replaces)
+  if not hold or hold.member ~= asked.member or find(asked.id) then return end
+  redis.call('HDEL', holds, hold.id)
+  redis.call('ZREM', expiries, hold.id)
+  hold.id = asked.id
+  redis.call('HSET', holds, hold.id, cjson.encode(hold))
+  redis.call('ZADD', expiries, hold.expires, hold.id)
+end
+
 local function judge(asked, now, rooms, max_holds, lifetime_seconds)
   if tonumber(asked.commit) < mark('forgotten') then return 'stale' end
+  if asked.replaces then take_over(asked) end
   local earlier = find(asked.id)
   if earlier and earlier.member ~= asked.member then return 'other_member' end
   local places = without_room(asked, earlier, tonumber(now), cjson.decode(rooms))

@@ -13,7 +13,8 @@ from truetally_core.plans.holds import Claim
 from truetally_server.platform.redis import SharedRedis
 from truetally_server.tenants.team import Team
 
-MAX_TTL_SECONDS = 3600
+# A provider may take a day over a batch, whose results are read later still.
+MAX_TTL_SECONDS = 48 * 3600
 MAX_LIVE_HOLDS = 10_000
 # Lua's numbers are exact up to here, so a team never holds more at once.
 MAX_HELD_UNITS = 2**53
@@ -35,6 +36,8 @@ class HoldTicket:
     # Read before any snapshot, so a hold that had expired by then has its row there, or was late.
     now: float
     ttl_seconds: float
+    # The id of a live hold that this one takes over.
+    replaces: str | None = None
 
 
 class TakeResult(NamedTuple):
@@ -77,6 +80,8 @@ class RedisHoldStore:
             "expires": str(ticket.now + ticket.ttl_seconds),
             "commit": str(commit),
         }
+        if ticket.replaces:
+            hold["replaces"] = ticket.replaces
         rooms = [
             (name, str(min(claim.room, MAX_HELD_UNITS - claim.units)))
             for name, claim in zip(sums, claims, strict=True)

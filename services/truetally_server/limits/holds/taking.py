@@ -5,12 +5,14 @@ from datetime import UTC, datetime
 from pydantic import BaseModel, Field, StrictBool
 
 from truetally_core.costs import NoPrice
+from truetally_core.expected_usage import expected_units
 from truetally_core.meters import Meter
 from truetally_core.plans.holds import HoldDecision, HoldRequest, Reason, hold_units
 from truetally_core.prices.price_list import SLOT_SECONDS
 from truetally_server.limits.holds.decision import Decision, decide
 from truetally_server.limits.holds.redis_store import MAX_TTL_SECONDS, HoldTicket
 from truetally_server.limits.holds.snapshots import TeamChanged, require_current
+from truetally_server.limits.holds.usage import HoldUsage
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import Problem, invalid
 from truetally_server.platform.fields import (
@@ -33,6 +35,7 @@ class NewHold(RequestBody):
     request_id: Identifier = Field(description="Of the row that will follow.", examples=["r1"])
     amount: Amount | None = Field(None, gt=0, description="In the main meter.", examples=[20_000])
     amounts: dict[Meter, Amount] = Field({}, description="By meter.", examples=[{"requests": 1}])
+    usage: HoldUsage | None = Field(None, description="Gives the amounts that are left out.")
     model: Identifier | None = Field(
         None, description="The provider's id, never a gateway's alias.", examples=["gpt-5"]
     )
@@ -40,6 +43,7 @@ class NewHold(RequestBody):
     usage_only: StrictBool = Field(False, description="Limits on savings then do not apply.")
     ttl_seconds: Whole = Field(300, ge=1, le=MAX_TTL_SECONDS, description="Unless the row comes.")
     member: MemberName | None = Field(None, description="Default: the key's.", examples=["dev-1"])
+    replaces: Identifier | None = Field(None, description="A live hold's id.", examples=["r0"])
 
 
 class Hold(BaseModel):
@@ -63,8 +67,8 @@ async def take_hold(
     now: float,
 ) -> Hold:
     """Set amounts aside under hard limits. Soft limits grant every hold and keep none."""
-    if hold.amount is None and not hold.amounts and hold.model is None:
-        raise invalid("amount", "is required, unless amounts or model is given")
+    if hold.amount is None and not hold.amounts and hold.model is None and hold.usage is None:
+        raise invalid("amount", "is required, unless amounts, usage or model is given")
     member = member_in_view(key, hold.member)
     # Usage is read with the team's version, so a cached team costs no second query.
     team = teams.by_name.get(name) or await teams.named(name)
@@ -106,8 +110,12 @@ async def _decide(
     if not day.is_enforced:
         await require_current(database, team)
         return Decision(HoldDecision())
-    price = hold.model and team.prices.find(hold.model, now // SLOT_SECONDS, hold.provider, None)
+    slot = now // SLOT_SECONDS
+    price = hold.model and team.prices.find(hold.model, slot, hold.provider, None)
+    if hold.usage:
+        usage = hold.usage.expected()
+        units = expected_units(usage, team.prices, hold.model, hold.provider, slot) | units
     request = HoldRequest(units, hold.model, isinstance(price, NoPrice), hold.usage_only)
     member = member and await own_name(database, team.id, member)
-    ticket = HoldTicket(hold.request_id, member, now, hold.ttl_seconds)
+    ticket = HoldTicket(hold.request_id, member, now, hold.ttl_seconds, hold.replaces)
     return await decide(database, redis, team, day, ticket, request)
