@@ -78,7 +78,7 @@ def test_a_machine_far_ahead_waits_for_the_operator_or_for_the_clock_to_return(t
             lambda: sql(url, "SELECT FROM canary WHERE succeeded_at > now() - interval '1 day'")
         )
         assert not IRREVERSIBLE & {
-            name for (name,) in sql(url, "SELECT name FROM job_runs WHERE due_at > now()")
+            name for (name,) in sql(url, "SELECT name FROM job_runs WHERE next_run_at > now()")
         }
         assert server.metric("truetally_clock_unconfirmed") == 1
         team.send(row(ts=time.time()))
@@ -86,7 +86,7 @@ def test_a_machine_far_ahead_waits_for_the_operator_or_for_the_clock_to_return(t
 
     with Postgres(folder), server:
         assert server.ok("GET", "/v1/clock")["state"] == "trusted"
-        postponed = "SELECT name FROM job_runs WHERE due_at > now() + interval '1 day'"
+        postponed = "SELECT name FROM job_runs WHERE next_run_at > now() + interval '1 day'"
         eventually(lambda: not sql(url, postponed))
 
     today = datetime.now(UTC).date()

@@ -1,7 +1,8 @@
-"""The upgrade from the released database, when it is interrupted."""
+"""The upgrade from the released database, when it is interrupted or old replicas are running."""
 
 import asyncio
 
+import asyncpg
 import pytest
 
 from tests.frozen.release import restore
@@ -15,8 +16,9 @@ ROWS = """SELECT to_jsonb(r) - ARRAY['usage_only', 'partial', 'provider', 'tier'
                                      'label_set_id', 'replaced_prices', 'grouped_model']
           FROM usage_rows r WHERE team_id IN (SELECT id FROM teams WHERE NOT internal)
           ORDER BY team_id, request_id"""
-WAITING_FOR_A_TABLE = """SELECT FROM pg_stat_activity
-                       WHERE datname = current_database() AND wait_event = 'relation'"""
+WAITING = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = $1"
+# How release 0.1.0 takes a turn at a job.
+OLD_CLAIM = "INSERT INTO job_runs (name, due_at) VALUES ('a_job', now())"
 
 
 @pytest.fixture
@@ -29,13 +31,41 @@ def released_url(database_url):
 def test_an_upgrade_that_is_killed_changes_nothing_and_the_next_keeps_every_row(released_url):
     before = sql(released_url, ROWS)
     server = Server(released_url)
-    # Members are indexed last, when every row has been copied and the old table is dropped.
-    with holding(released_url, "LOCK members IN ROW EXCLUSIVE MODE"):
+    # This table is made when every row has been copied and the old table is dropped.
+    with holding(released_url, "CREATE TABLE stripe_charges ()"):
         server.launch()
-        eventually(lambda: sql(released_url, WAITING_FOR_A_TABLE), 120)
+        eventually(lambda: sql(released_url, WAITING, "transactionid"), 120)
         server.kill()
+    sql(released_url, "DROP TABLE stripe_charges")
     assert sql(released_url, ROWS) == before
     assert sql(released_url, "SELECT max(number) FROM migrations")[0][0] == 6
     asyncio.run(prepare_database(Settings(database_url=released_url)))
     assert sql(released_url, ROWS) == before
     assert len(before) > 20
+
+
+def test_an_upgrade_outlasts_a_deadlock_with_an_old_replica(released_url):
+    async def run():
+        replica = await asyncpg.connect(released_url)
+        async with replica.transaction():
+            # Postgres cancels whichever of the two looks for a deadlock first.
+            await replica.execute("SET LOCAL deadlock_timeout = '1h'; SELECT FROM top_ups")
+            upgrade = asyncio.create_task(prepare_database(Settings(database_url=released_url)))
+            await asyncio.to_thread(eventually, lambda: sql(released_url, WAITING, "relation"))
+            await replica.execute("SELECT FROM team_state")
+        await replica.close()
+        await upgrade
+
+    asyncio.run(run())
+    assert sql(released_url, "SELECT max(number) FROM migrations")[0][0] > 6
+
+
+def test_an_old_replica_can_use_no_cached_team_and_run_no_job_afterwards(released_url):
+    versions = "SELECT team_id, version FROM team_state"
+    cached = set(map(tuple, sql(released_url, versions)))
+    sql(released_url, OLD_CLAIM)
+    asyncio.run(prepare_database(Settings(database_url=released_url)))
+    assert cached
+    assert cached.isdisjoint(map(tuple, sql(released_url, versions)))
+    with pytest.raises(asyncpg.UndefinedColumnError):
+        sql(released_url, OLD_CLAIM)

@@ -26,7 +26,7 @@ def start_quiet_server(start_server):
         server = start_server(**{"database_timeout_seconds": 120} | settings)
         eventually(lambda: sql(server.database_url, "SELECT FROM canary"), 120)
         never_again = (
-            "UPDATE job_runs SET due_at = 'infinity' WHERE name = 'run_canary' RETURNING 1"
+            "UPDATE job_runs SET next_run_at = 'infinity' WHERE name = 'run_canary' RETURNING 1"
         )
         assert sql(server.database_url, never_again)
         wait_for_queue(server, 0)

@@ -16,9 +16,10 @@ _CLOCK_JOB = "check_clock"
 
 # A run that is due more than one interval ahead was set while Postgres's clock was ahead.
 _CLAIM = """
-INSERT INTO job_runs AS j (name, due_at) VALUES ($1, now() + make_interval(secs => $2))
-ON CONFLICT (name) DO UPDATE SET due_at = excluded.due_at
-WHERE j.due_at <= now() OR isfinite(j.due_at) AND j.due_at > excluded.due_at + interval '1 minute'
+INSERT INTO job_runs AS j (name, next_run_at) VALUES ($1, now() + make_interval(secs => $2))
+ON CONFLICT (name) DO UPDATE SET next_run_at = excluded.next_run_at
+WHERE j.next_run_at <= now()
+   OR isfinite(j.next_run_at) AND j.next_run_at > excluded.next_run_at + interval '1 minute'
 RETURNING true
 """
 

@@ -1,3 +1,26 @@
+-- Replicas of release 0.1.0 may still be running. Every table is locked now, since a lock that is
+-- taken later can deadlock with their queries, and undo the copying of every row.
+DO $$
+BEGIN
+    LOOP
+        BEGIN
+            LOCK TABLE teams, team_state, api_keys, audit_log, canary, console_sessions,
+                daily_totals, erasures, events, ingest_problems, integrity_samples, job_runs,
+                last_statements, member_caps, members, period_totals, plans, price_overrides,
+                recent_totals, signing_keys, stated_amounts, statements, team_terms, top_ups,
+                usage_rows, voids, webhook_deliveries, webhook_endpoints;
+            EXIT;
+        EXCEPTION WHEN deadlock_detected THEN
+            -- The locks taken so far are released, which lets the other query finish.
+        END;
+    END LOOP;
+END
+$$;
+-- Afterwards those replicas must not answer from the teams that they have cached, which they cannot
+-- load again, nor take a turn at a job.
+UPDATE team_state SET version = version + 1;
+ALTER TABLE job_runs RENAME due_at TO next_run_at;
+
 -- One row: the latest time that a replica and Postgres agreed on, or that the operator confirmed.
 CREATE TABLE trusted_time (
     is_only_row boolean PRIMARY KEY DEFAULT true CHECK (is_only_row),
@@ -5,7 +28,7 @@ CREATE TABLE trusted_time (
 );
 -- The clock may be wrong during this very upgrade, so start from when the database was last used.
 INSERT INTO trusted_time (trusted_at) SELECT coalesce(
-    (SELECT min(due_at) FROM job_runs WHERE isfinite(due_at)),
+    (SELECT min(next_run_at) FROM job_runs WHERE isfinite(next_run_at)),
     (SELECT max(applied_at) FROM migrations)
 );
 

@@ -4,8 +4,6 @@
 SET LOCAL work_mem = '64MB';
 SET LOCAL maintenance_work_mem = '256MB';
 SET LOCAL jit = off;
--- Replicas of the release before wait here, and then fail to write, which their senders retry.
-LOCK TABLE team_state, usage_rows, daily_totals, period_totals;
 
 CREATE TYPE row_state AS ENUM ('measured', 'hole', 'usage_only', 'unanswered', 'estimated');
 
