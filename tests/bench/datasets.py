@@ -54,7 +54,7 @@ def synthetic_row(chance, ts, members):
     }
 
 
-def fill(team, rows, members, since):
+def fill(team, rows, members, since, with_tags=True):
     """Rows spread evenly from `since` to now, oldest first."""
     step = (time.time() - since) / rows
 
@@ -62,7 +62,8 @@ def fill(team, rows, members, since):
         chance = random.Random(first)
         numbers = range(first, min(rows, first + BATCH_ROWS))
         batch = [
-            synthetic_row(chance, ts, members) | {"tags": synthetic_tags(chance, ts)}
+            synthetic_row(chance, ts, members)
+            | ({"tags": synthetic_tags(chance, ts)} if with_tags else {})
             for ts in (since + (n + 0.5) * step for n in numbers)
         ]
         assert team.post(msgspec.json.encode(batch)).json()["accepted"] == len(batch)

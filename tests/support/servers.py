@@ -119,9 +119,11 @@ def assert_no_exception(log):
 class Server:
     """`truetally serve` in its own process group. `settings` are its `TRUETALLY_*` variables."""
 
-    def __init__(self, database_url, redis_url=None, workers=1, **settings):
+    program = TRUETALLY
+
+    def __init__(self, database_url, redis_url=None, workers=1, port=None, **settings):
         self.database_url = database_url
-        self.port = free_port()
+        self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.workers = workers
         self.settings = {
@@ -139,9 +141,8 @@ class Server:
         self._log = tempfile.NamedTemporaryFile("ab", suffix=".log")  # noqa: SIM115
 
     def launch(self):
-        command = [TRUETALLY, "serve", "--port", str(self.port), "--workers", str(self.workers)]
         self.process = subprocess.Popen(
-            command,
+            [self.program, "serve", "--port", str(self.port), "--workers", str(self.workers)],
             env=clean_environment(**self.settings),
             stdout=self._log,
             stderr=self._log,
