@@ -2,21 +2,23 @@
 
 import itertools
 import json
-import random
 import subprocess
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import partial
-from http.client import HTTPConnection, HTTPException
 
 import truetally
+from tests.faults import contract
+from tests.faults.closing import Closing
 from tests.faults.soak import SOAK
+from tests.faults.traffic import HoldTaker, OtlpSender, RowSender
+from tests.support import otlp
 from tests.support.servers import (
     OPERATOR_TOKEN,
     TRUETALLY,
-    bearer,
+    Team,
     clean_environment,
     eventually,
     sql,
@@ -24,59 +26,60 @@ from tests.support.servers import (
 from truetally_cli.errors import Exit
 
 # The rows in each sender's requests.
-BATCH_SIZES = (1, 1, 1, 1, 1, 1, 20, 300, 1000) if SOAK else (1, 1, 1, 120)
-PAUSE_SECONDS_FOR_EACH_ROW = 0.0003 if SOAK else 0.0005
+BATCH_SIZES = (1, 1, 1, 1, 1, 1, 20, 300, 1000) if SOAK else (1, 1, 120)
+MEMBERS = [f"dev-{number}@example.com" for number in range(5)]
+# One row in so many belongs to a past period, which may be open, closing or closed.
+LATE_EVERY = 7
 PATIENCE_SECONDS = 90
-NO_ANSWER = "no answer"
 _OF_TEAM = "FROM usage_rows WHERE team_id = (SELECT id FROM teams WHERE name = $1)"
 
 
 class Load:
-    """Senders that never retry, so a lost acknowledged row stays lost, and the client library.
+    """Raw senders, the client library, and periods that close meanwhile.
 
     Its own admin calls are repeated after a 503, since some tests shorten the database's timeout.
     """
 
-    def __init__(self, servers, home):
+    def __init__(self, servers, stripe, home):
         self.servers = servers
-        plan = {"meter": "saved_tokens", "included": 10**6}
-        # No period ends during a run.
-        anchor_day = time.gmtime(time.time() - 10 * 86_400).tm_mday
-        self.team = eventually(lambda: servers[0].new_team(plan, anchor_day=anchor_day))
+        self._closing = Closing(servers[0].database_url, stripe)
+        self._closing.create_team()
+        self.team = eventually(lambda: Team(servers[0], self._closing.team_name))
         self.sent = {}
         self.acknowledged = set()
-        self.answers = [Counter() for _ in BATCH_SIZES]
         self._recorded = {}
         self._numbers = itertools.count()
         self._home = home
         self._stopped = threading.Event()
         self._client = truetally.Client(servers[0].url, self.team.key, home=home, vocabulary=None)
-        self._threads = [threading.Thread(target=self._record)] + [
-            threading.Thread(target=self._send, args=(number,))
-            for number in range(len(BATCH_SIZES))
-        ]
+        self._otlp = OtlpSender(self, "otlp")
+        self._senders = [RowSender(self, *each) for each in enumerate(BATCH_SIZES)]
+        self._senders += [self._otlp, HoldTaker(self, "holds")]
+        self.answers = [sender.answers for sender in self._senders]
 
     def __enter__(self):
-        for thread in self._threads:
-            thread.start()
+        work = [self._record, *(each.run_until for each in (self._closing, *self._senders))]
+        self._threads = ThreadPoolExecutor(len(work))
+        self._running = [self._threads.submit(each, self._stopped) for each in work]
         return self
 
     def __exit__(self, *_):
-        self._stop()
-        self._client.close()
+        with closing(self._client):
+            self._stop()
 
     def new_row(self, prefix="load"):
         """Savings vary, so that one row counted in place of another shows."""
         number = next(self._numbers)
-        row = {
-            "request_id": f"{prefix}-{number}",
-            "member": f"dev-{number % 5}",
-            "model": "gpt-5",
-            "counterfactual_input_tokens": 1000 + number % 977,
-            "billed_input_tokens": 600,
-        }
-        self.sent[row["request_id"]] = row
-        return row
+        fields = {"counterfactual_input_tokens": 1000 + number % 977, "billed_input_tokens": 600}
+        if prefix == "load" and number % LATE_EVERY == 0:
+            fields["ts"] = contract.time_in_period(1 + number % contract.PAST_PERIODS)
+        return self._keep(prefix, number, fields)
+
+    def new_call(self, **labels):
+        """Return a row that has usage alone."""
+        number = next(self._numbers)
+        fields = {"usage_only": True, "billed_input_tokens": 1 + number % 977}
+        return self._keep("call", number, fields | labels)
 
     def goes_on(self):
         """Wait until every sender has had several more requests acknowledged."""
@@ -108,25 +111,36 @@ class Load:
         assert not self.acknowledged - stored, "acknowledged rows are lost"
         assert not stored - self.sent.keys(), "rows are stored that nobody sent"
 
-        in_doubt = [row for name, row in self.sent.items() if name not in self.acknowledged]
-        in_doubt = [row for row in in_doubt if row["request_id"] not in self._recorded]
+        self._resend_rows_in_doubt()
+        assert Counter(self._stored_ids()).items() ^ Counter(self.sent.keys()).items() == set()
+
+        rows = self.sent.values()
+        for server in self.servers:
+            contract.assert_counted(server, self.team, rows, [*MEMBERS, "holder-0"])
+        server, labels = self.servers[0], {"team": self.team.name}
+        eventually(lambda: server.metric("truetally_rows_total", **labels) == len(rows))
+        check = self._run("check", self.team.name, key=OPERATOR_TOKEN)
+        assert check["periods"] > contract.PAST_PERIODS
+        assert check["drifted_cells"] == 0
+        self._reconcile()
+        items = self._closing.prove(rows)
+        print(f"{len(rows):,} rows, {items} items; answers: {dict(sum(self.answers, Counter()))}")
+
+    def _keep(self, prefix, number, fields):
+        labels = {"member": MEMBERS[number % len(MEMBERS)], "model": contract.MODEL}
+        row = {"request_id": f"{prefix}-{number}", **labels, **fields}
+        self.sent[row["request_id"]] = row
+        return row
+
+    def _resend_rows_in_doubt(self):
+        for request in self._otlp.in_doubt:
+            eventually(lambda r=request: otlp.export(self.servers[0], self.team.key, r).is_success)
+        settled = self.acknowledged | self._recorded.keys() | self._otlp.ids
+        in_doubt = [row for name, row in self.sent.items() if name not in settled]
         for start in range(0, len(in_doubt), 2000):
             rows = in_doubt[start : start + 2000]
             eventually(lambda rows=rows: self.team.post(rows).status_code == 200)
         assert self._client.flush(120)
-        assert Counter(self._stored_ids()).items() ^ Counter(self.sent.keys()).items() == set()
-
-        saved = sum(row["counterfactual_input_tokens"] - 600 for row in self.sent.values())
-        for server in self.servers:
-            quota = eventually(partial(server.ok, "GET", f"{self.team.path}/quota"))
-            assert (quota["totals"]["rows"], quota["used"]) == (len(self.sent), saved)
-        server, labels = self.servers[0], {"team": self.team.name}
-        eventually(lambda: server.metric("truetally_rows_total", **labels) == len(self.sent))
-        check = self._run("check", self.team.name, key=OPERATOR_TOKEN)
-        assert check["periods"] >= 1
-        assert check["drifted_cells"] == 0
-        self._reconcile()
-        print(f"{len(self.sent):,} rows; answers: {dict(sum(self.answers, Counter()))}")
 
     def _expecting(self, answer, times=1):
         """A test of whether every sender has had this answer so many more times."""
@@ -143,7 +157,8 @@ class Load:
         report = self._run("reconcile", key=self.team.key)
         # The other senders keep no ledger, so their rows are on the server alone.
         differences = {each["kind"]: each["rows"] for each in report["differences"]}
-        assert differences == {"not_in_ledger": len(self.sent) - len(self._recorded)}
+        of_today = sum("ts" not in row for row in self.sent.values())
+        assert differences == {"not_in_ledger": of_today - len(self._recorded)}
 
     def _run(self, *arguments, key):
         environment = clean_environment(url=self.servers[0].url, key=key, home=self._home)
@@ -160,37 +175,11 @@ class Load:
 
     def _stop(self):
         self._stopped.set()
-        for thread in self._threads:
-            thread.join()
+        self._threads.shutdown()
+        for each in self._running:
+            each.result()
 
-    def _record(self):
-        while not self._stopped.wait(0.01):
+    def _record(self, stopped):
+        while not stopped.wait(0.01):
             row = self.new_row("client")
             self._recorded[self._client.record(**row)] = row
-
-    def _send(self, number):
-        choose = random.Random(number).choice
-        connections = [HTTPConnection("127.0.0.1", each.port, timeout=60) for each in self.servers]
-        while not self._stopped.is_set():
-            rows = [self.new_row() for _ in range(BATCH_SIZES[number])]
-            answer = self._post(choose(connections), rows)
-            self.answers[number][answer] += 1
-            time.sleep(0.02 + PAUSE_SECONDS_FOR_EACH_ROW * len(rows) if answer == 200 else 0.2)
-        for connection in connections:
-            connection.close()
-
-    def _post(self, connection, rows):
-        try:
-            connection.request("POST", "/v1/events", json.dumps(rows), bearer(self.team.key))
-            with closing(connection.getresponse()) as response:
-                report = json.loads(response.read())
-        except (OSError, HTTPException):
-            connection.close()
-            return NO_ANSWER
-        if response.status == 503 and not response.getheader("Retry-After"):
-            return "503 without Retry-After"
-        if response.status == 200:
-            if report["accepted"] != len(rows):
-                return "new rows taken for duplicates"
-            self.acknowledged.update(row["request_id"] for row in rows)
-        return response.status

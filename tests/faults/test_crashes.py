@@ -2,9 +2,9 @@
 
 import signal
 
-from tests.faults.load import NO_ANSWER
 from tests.faults.processes import killed, signal_all, workers
 from tests.faults.soak import rounds
+from tests.faults.traffic import NO_ANSWER
 from tests.support.servers import eventually, is_listening
 
 

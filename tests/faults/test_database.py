@@ -13,10 +13,10 @@ import asyncpg
 import pytest
 
 from tests.faults.cutting_proxy import MARK, cutting_proxy
-from tests.faults.load import NO_ANSWER
 from tests.faults.processes import assert_memory_is_capped, frozen
 from tests.faults.senders import flood, full_batch, padded_batch
 from tests.faults.soak import SOAK, rounds
+from tests.faults.traffic import NO_ANSWER
 from tests.support.servers import METRICS_TOKEN, create_database, eventually, row
 from truetally_cli.local.postgres import Postgres
 from truetally_server.api.permissions import Caller

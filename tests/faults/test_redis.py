@@ -6,6 +6,7 @@ from redis import Redis
 
 from tests.faults.processes import frozen, killed
 from tests.faults.soak import rounds
+from tests.faults.traffic import HOLD_FORGOTTEN
 from tests.support.servers import eventually
 
 
@@ -39,4 +40,4 @@ def test_redis_is_stopped_killed_frozen_and_flushed(under_load, redis):
             # The rate limiter writes to it again, unaided.
             eventually(client.dbsize)
             load.goes_on()
-    load.prove()
+    load.prove(allowed={HOLD_FORGOTTEN})

@@ -8,7 +8,6 @@ import socket
 import struct
 from contextlib import ExitStack, suppress
 
-from tests.faults.load import NO_ANSWER
 from tests.faults.processes import assert_memory_is_capped
 from tests.faults.senders import (
     connect,
@@ -22,6 +21,7 @@ from tests.faults.senders import (
     statuses_until_closed,
 )
 from tests.faults.soak import rounds
+from tests.faults.traffic import NO_ANSWER
 from tests.support.servers import OPERATOR_TOKEN, assert_no_exception, eventually, row
 from truetally_core.bodies import MAX_BODY_BYTES
 from truetally_server.api.uvicorn_internals.protocol import MAX_CONNECTIONS, MAX_PIPELINED_REQUESTS
