@@ -94,7 +94,7 @@ def test_replicas_share_one_key_and_old_receipts_survive_rotation(start_server, 
     assert [key["id"] for key in replicas[0].ok("GET", "/v1/signing-keys")] == [new_id, old_id]
     assert team.ok("POST", "/receipts")["key_id"] == new_id
     assert_holds(team, old[0])
-    kept = sql(database_url, "SELECT id FROM signing_keys WHERE private_key IS NOT NULL")
+    kept = sql(database_url, "SELECT id FROM signing_keys WHERE encrypted_private_key IS NOT NULL")
     assert [key["id"] for key in kept] == [new_id]
 
 
@@ -103,7 +103,7 @@ def test_a_configured_key_signs_and_only_its_public_half_is_stored(start_server,
     team = server.new_team()
     assert_holds(team, team.ok("POST", "/receipts"))
     (stored,) = sql(database_url, "SELECT * FROM signing_keys")
-    assert stored["private_key"] is None
+    assert stored["encrypted_private_key"] is None
     assert server.call("POST", "/v1/signing-keys").json()["code"] == "signing_key_configured"
 
 

@@ -8,10 +8,12 @@ from tests.cli.test_receipts import VERIFY, save_keys
 from tests.console.visitor import Visitor
 from tests.server.in_process import in_process
 from tests.support.plans import PRICES, M
-from tests.support.servers import OPERATOR_TOKEN, Server, row, sql
+from tests.support.servers import OPERATOR_TOKEN, SECRET_KEY, Server, row, sql
 from truetally_cli.errors import Exit
 from truetally_core.receipts.signing import parse_private_key, sign
 from truetally_server.billing.statements.closing import close_due_periods
+from truetally_server.platform.db.stored_secrets import PRIVATE_SIGNING_KEY
+from truetally_server.platform.settings import Settings
 
 FIRST = (datetime.now(UTC).replace(day=1, hour=12) - timedelta(days=1)).replace(day=1)
 
@@ -77,7 +79,8 @@ def test_verify_recomputes_the_amount_due(cli, server, tmp_path):
     (tmp_path / "receipt.json").write_text(json.dumps(statement))
     assert "changed after signing" in cli(*VERIFY, "--rows", "rows.jsonl", status=1)
     del statement["signature"]
-    ((private_key,),) = sql(server.database_url, "SELECT private_key FROM signing_keys")
+    (stored,) = sql(server.database_url, "SELECT id, encrypted_private_key FROM signing_keys")
+    private_key = PRIVATE_SIGNING_KEY.decrypt(Settings(secret_key=SECRET_KEY).cipher, *stored)
     signed = sign(statement, parse_private_key(private_key))
     (tmp_path / "receipt.json").write_text(json.dumps(signed))
     said = cli(*VERIFY, "--rows", "rows.jsonl", status=1)

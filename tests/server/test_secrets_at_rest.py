@@ -57,7 +57,7 @@ def test_the_upgrade_encrypts_what_the_release_stored_in_the_clear(released_url)
 def test_a_wrong_key_is_refused_and_changes_nothing(released_url):
     prepare(released_url, SECRET_KEY)
     # One value is under a key that is left out, and is found after others have been rewritten.
-    sql(released_url, "UPDATE webhook_endpoints SET url = secret WHERE team_id = 0")
+    sql(released_url, "UPDATE webhook_endpoints SET url = encrypted_secret WHERE team_id = 0")
     before = everything(released_url)
     for keys in (NEW_KEY, f"{NEW_KEY},{SECRET_KEY}"):
         with pytest.raises(StartupError, match="does not decrypt"):

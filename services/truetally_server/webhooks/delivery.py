@@ -41,7 +41,9 @@ SELECT team_id, id FROM webhook_deliveries
 WHERE endpoint_id = $1 AND state = 'pending' AND next_attempt_at <= $2 AND team_id > $3
 ORDER BY team_id, next_attempt_at LIMIT {SENDS_PER_ENDPOINT}
 """
-_ENDPOINT = "SELECT id, url, secret, format FROM webhook_endpoints WHERE team_id = $1 AND id = $2"
+_ENDPOINT = """
+SELECT id, url, encrypted_secret, format FROM webhook_endpoints WHERE team_id = $1 AND id = $2
+"""
 
 
 async def deliver_webhooks(
@@ -109,7 +111,9 @@ class _Sender:
             return
         try:
             url = WEBHOOK_URL.decrypt(self.cipher, endpoint["id"], endpoint["url"])
-            secret = WEBHOOK_SECRET.decrypt(self.cipher, endpoint["id"], endpoint["secret"])
+            secret = WEBHOOK_SECRET.decrypt(
+                self.cipher, endpoint["id"], endpoint["encrypted_secret"]
+            )
             body = await body_of(self.database, self.teams, delivery, endpoint["format"])
             headers = signed_headers(secret, delivery_id, utc_now(self.clock), body)
             attempt = await post(url, headers, body, self.allow_private)

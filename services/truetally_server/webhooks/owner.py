@@ -30,7 +30,7 @@ MAX_TESTS_PER_MINUTE = 20
 
 _COUNT = "SELECT count(*) FROM webhook_endpoints WHERE team_id = $1"
 _ADD = """
-INSERT INTO webhook_endpoints (team_id, id, url, secret, label, format, created_at)
+INSERT INTO webhook_endpoints (team_id, id, url, encrypted_secret, label, format, created_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *
 """
 _LIST = "SELECT * FROM webhook_endpoints WHERE team_id = $1 AND id > $2 ORDER BY id LIMIT $3"

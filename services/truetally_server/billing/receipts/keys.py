@@ -19,9 +19,11 @@ from truetally_server.platform.settings import Settings
 from truetally_server.tenants.audit import Actor, audit
 
 _KEYS = "SELECT id, public_key, created_at FROM signing_keys"
-_IN_USE = "SELECT id, private_key FROM signing_keys WHERE private_key IS NOT NULL"
+_IN_USE = """
+SELECT id, encrypted_private_key FROM signing_keys WHERE encrypted_private_key IS NOT NULL
+"""
 _ADD = """
-INSERT INTO signing_keys (id, public_key, private_key, created_at) VALUES ($1, $2, $3, $4)
+INSERT INTO signing_keys (id, public_key, encrypted_private_key, created_at) VALUES ($1, $2, $3, $4)
 ON CONFLICT DO NOTHING
 """
 
@@ -68,7 +70,7 @@ async def rotate_key(database: Database, settings: Settings, actor: Actor) -> Si
         raise Problem(409, "signing_key_configured", detail)
     async with database.transaction() as connection:
         await connection.execute("LOCK TABLE signing_keys IN EXCLUSIVE MODE")
-        await connection.execute("UPDATE signing_keys SET private_key = NULL")
+        await connection.execute("UPDATE signing_keys SET encrypted_private_key = NULL")
         new_id = await _generate(connection, settings.cipher, actor.now())
         await audit(connection, actor, "signing_key.rotated", None, {"id": new_id})
         (record,) = await connection.fetch(f"{_KEYS} WHERE id = $1", new_id)

@@ -28,8 +28,8 @@ class SecretColumn:
         return f"{self.table}.{self.name}/{row_id}"
 
 
-PRIVATE_SIGNING_KEY = SecretColumn("signing_keys", "private_key")
-WEBHOOK_SECRET = SecretColumn("webhook_endpoints", "secret")
+PRIVATE_SIGNING_KEY = SecretColumn("signing_keys", "encrypted_private_key")
+WEBHOOK_SECRET = SecretColumn("webhook_endpoints", "encrypted_secret")
 # Whoever knows the URL of a Slack webhook can post to its channel.
 WEBHOOK_URL = SecretColumn("webhook_endpoints", "url")
 # With it, replicas whose keys differ are refused even before there is a secret to store.
