@@ -286,15 +286,14 @@ def test_a_fallback_is_checked_against_the_limits_on_its_model(gateway, server, 
     before = len(gateway.provider.calls)
     refused = gateway.call(team.name, TEXT_CALLS[kind], model="flaky")
     assert "hard limit (sonnet)" in refused.text
-    # LiteLLM's Messages route answers with the first model's error, whatever a callback says.
-    assert refused.status_code == (500 if kind == "messages" else 429)
+    assert refused.status_code == 500
     assert len(gateway.provider.calls) == before
 
 
 def test_of_several_models_the_one_that_is_picked_is_checked(gateway, server):
     team = server.new_team({"limits": [NO_SONNET]})
     statuses = [gateway.call(team.name, CHAT, model="mixed").status_code for _ in range(30)]
-    assert set(statuses) == {200, 429}
+    assert set(statuses) == {200, 400}
     models = [each["model"] for each in gateway.rows(team.name, statuses.count(200))]
     assert (models.count("claude-sonnet-4-6"), "gpt-4o" in models) == (1, True)
 

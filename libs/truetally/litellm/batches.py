@@ -35,9 +35,8 @@ async def record_batch(
     batch_id, file_id = str(part_of(batch, "id")), part_of(batch, "output_file_id")
     content = await _fetch(file_id, request) if file_id else b""
     provider = _provider(request).provider
-    if content is None or await asyncio.to_thread(
-        _record_lines, recorder, member, provider, content
-    ):
+    unread = await asyncio.to_thread(_record_lines, recorder, member, provider, content or b"")
+    if content is None or unread:
         recorder.warnings.once(f"results of the batch {batch_id} could not be read or counted")
         return False
     release_batch(recorder, batch_id, member)

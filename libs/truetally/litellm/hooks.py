@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import litellm
-from fastapi import HTTPException
 from litellm.integrations.custom_logger import CustomLogger
 from litellm.proxy._types import ProxyException
 
@@ -33,8 +32,6 @@ MAX_CALLS_IN_PROGRESS = 50_000
 
 # The key of a call's id in LiteLLM's metadata. Callers can choose LiteLLM's own ids.
 _ID_KEY = "truetally_request_id"
-# Providers' SDKs would otherwise try a 429 again at once.
-_NO_RETRY = {"x-should-retry": "false"}
 _TEXT_CALLS = (
     *("completion", "text_completion", "anthropic_messages", "responses", "compact_responses"),
     *("generate_content", "generate_content_stream"),
@@ -75,8 +72,6 @@ class _Call:
     # The most that it can use, if a hard limit may apply.
     usage: ExpectedUsage | None = None
     batch_holds: BatchHolds | None = None
-    # Of the latest deployment that the router tried.
-    refusal: LimitReached | None = None
 
 
 # LiteLLM skips callbacks for a request with `"no-log": true`, except those whose class has
@@ -118,17 +113,17 @@ class Truetally_PROXY_Meter(CustomLogger):  # type: ignore[misc]  # noqa: N801
         """Check the limits again if the router, or a fallback, has picked another model."""
         if (call := self._find_call(kwargs)) is None:
             return
-        call.refusal, recorder = None, self._recorder(call.payer)
+        recorder = self._recorder(call.payer)
         if call_type == _SUBMITS_BATCH and recorder.needs_holds() and not call.batch_holds:
             try:
                 call.batch_holds = await hold_batch(recorder, call.payer.member, kwargs)
-            except LimitReached as refusal:
-                raise _refusal(refusal) from None
-        elif call.usage and call_type in _OUTPUTS and (model := _model_in(kwargs)) != call.model:
-            call.refusal = await self._hold(call, model)
-        if call.refusal:
-            # After a 429 the router would try again, and take the deployment from other teams too.
-            raise litellm.BadRequestError(str(call.refusal), kwargs.get("model"), "truetally")
+            except LimitReached as error:
+                raise _refusal(error) from None
+        elif call.usage and call_type in _OUTPUTS:
+            model = _model_in(kwargs)
+            if model != call.model and (refusal := await self._hold(call, model)):
+                # After a 429 the router would take the deployment away from other teams too.
+                raise litellm.BadRequestError(str(refusal), kwargs.get("model"), "truetally")
 
     async def async_post_call_success_deployment_hook(
         self, request_data: dict[str, Any], response: Any, call_type: Any
@@ -171,15 +166,14 @@ class Truetally_PROXY_Meter(CustomLogger):  # type: ignore[misc]  # noqa: N801
         original_exception: Exception,
         user_api_key_dict: Any,
         traceback_str: str | None = None,
-    ) -> HTTPException | None:
+    ) -> None:
         """Give back the hold of a call that failed, or record what its broken stream had used."""
         if (call := self._take_call(request_data)) is None:
-            return None
+            return
         if usage := _usage_before_failure(request_data):
             self._record(call, usage, None, is_cut_short=True)
         else:
             self._release(call)
-        return HTTPException(429, str(call.refusal), _NO_RETRY) if call.refusal else None
 
     async def _hold(self, call: _Call, model: Model) -> LimitReached | None:
         """Take the call's hold for a model, in place of any for another. Return a refusal."""
@@ -267,7 +261,8 @@ def _refusal(error: LimitReached) -> Exception:
         type="budget_exceeded",
         param=None,
         code=429,
-        headers=_NO_RETRY,
+        # Providers' SDKs would otherwise try a 429 again at once.
+        headers={"x-should-retry": "false"},
     )
     return refusal
 
