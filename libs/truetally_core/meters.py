@@ -29,8 +29,15 @@ SAVING_METERS: frozenset[Meter] = frozenset({"saved_tokens", "saved_usd"})
 
 def used_units(meter: Meter, tally: Tally) -> int:
     """Return the usage in the meter's own whole units: tokens, requests or nanos."""
-    total: int = sum(sign * getattr(tally, name) for name, sign in METER_TERMS[meter].items())
-    return max(0, total)
+    return max(0, signed_units(meter, tally))
+
+
+def signed_units(meter: Meter, tally: Tally) -> int:
+    """Return what a tally adds to a meter, which overhead can make negative."""
+    total = 0
+    for name, sign in METER_TERMS[meter].items():
+        total += sign * getattr(tally, name)
+    return total
 
 
 def is_incomplete(meter: Meter, tally: Tally) -> bool:

@@ -18,6 +18,22 @@ from tests.support.servers import create_database, eventually, free_port, sql
 HERE = Path(__file__).parent
 SECONDS = 10
 REPEATS = 3
+# Every limit is hard and has thresholds, and none is reached.
+CONTRACT = {
+    "included": 10**12,
+    "per_seat": 10**6,
+    "member_cap": 10**11,
+    "enforcement": "hard",
+    "charges": {"fee_usd": "30", "seat_fee_usd": "10", "overage_usd": "2", "overage_per": 10**6},
+    "limits": [
+        {"enforcement": "hard", **limit}
+        for limit in (
+            {"name": "daily", "meter": "cost_usd", "window": "day", "amount": 10**7},
+            {"name": "each", "meter": "requests", "window": "week", "per": "member", "amount": 10**9},
+            {"name": "opus", "meter": "cost_usd", "window": "day", "models": ["*opus*"], "amount": 10**7},
+        )
+    ],
+}
 _MILLISECONDS = {"us": 0.001, "ms": 1, "s": 1000, "m": 60_000}
 _numbers = itertools.count(1)
 
@@ -61,14 +77,13 @@ class Target:
         return run
 
 
-def product_target(bench, server, teams=50, keys=200, members=False):
-    """Each team has a hard limit with thresholds. With `members`, each key has a capped member."""
-    plan = {"included": 10**12, "per_seat": 10**6, "member_cap": 10**11, "enforcement": "hard"}
-    server.ok("PUT", "/v1/plans/bench", plan)
+def product_target(bench, server, teams=50, keys=200):
+    """Each team is on `CONTRACT`, and each key is bound to a member."""
+    server.ok("PUT", "/v1/plans/bench", CONTRACT)
     names = [f"bench-{next(_numbers)}" for _ in range(teams)]
 
     def new_key(n):
-        body = {"scopes": ["ingest"], "member": f"dev-{n}" if members else None}
+        body = {"scopes": ["ingest"], "member": f"dev-{n}"}
         return server.ok("POST", f"/v1/teams/{names[n % teams]}/keys", body)["key"]
 
     with ThreadPoolExecutor(4) as pool:

@@ -7,26 +7,60 @@ import msgspec
 
 from truetally_core.accounting import Booking, book
 from truetally_core.rows import Rejection, Row, normalize_member, pairs_text, unix_seconds
+from truetally_server.platform.db.columns import Columns
 from truetally_server.tenants.team import DaySpan, Member, Team
 from truetally_server.usage.rows.label_sets import LabelSet
 
 MAX_CLOCK_ERROR_SECONDS = 24 * 3600
 # A row that arrives this long after its time is late, and alerts leave it out.
 LATE_SECONDS = 15 * 60
+NEW_ROWS = Columns(
+    team_id="int",
+    request_id="text",
+    member_id="bigint",
+    label_set_id="bigint",
+    unix_seconds="float8",
+    unix_day="int",
+    state="row_state",
+    conv_id="text",
+    units="text",
+    fail_open="bool",
+    implausible="bool",
+    partial="bool",
+    counterfactual_input_tokens="int",
+    billed_input_tokens="int",
+    billed_cache_read_tokens="int",
+    billed_cache_write_tokens="int",
+    billed_cache_write_1h_tokens="int",
+    billed_output_tokens="int",
+    tokens_before="int",
+    tokens_after="int",
+    deliverable_tokens="int",
+    overhead_tokens="int",
+    saving="int",
+    overhead="int",
+    approximate="int",
+    cap="int",
+    cost_nanos="bigint",
+    saved_nanos="bigint",
+)
 
 
 class Record(msgspec.Struct, gc=False):
     """One row, booked."""
 
-    # The team's id and the request's.
-    key: tuple[int, str]
     row: Row
     booking: Booking
     member: Member | None
     span: DaySpan
     is_late: bool
-    # The fields of the SQL type `new_row`. A tuple is the cheapest to build and to encode.
+    # As in `NEW_ROWS`. A tuple is the cheapest to build and to encode.
     values: tuple[Any, ...]
+
+    @property
+    def key(self) -> tuple[int, str]:
+        """The team's id and the request's."""
+        return self.values[0], self.values[1]
 
 
 class Batch(msgspec.Struct, gc=False):
@@ -137,9 +171,7 @@ def book_batch(
             booking.cost_nanos,
             booking.saved_nanos,
         )
-        records.append(
-            Record(values[:2], row, booking, member, span, seconds < late_before, values)
-        )
+        records.append(Record(row, booking, member, span, seconds < late_before, values))
     if new_members or new_label_sets:
         raise IdsNeeded(new_members, new_label_sets)
     return Batch(team, records, rejections)

@@ -5,10 +5,11 @@ from functools import cache
 
 import asyncpg
 
-from truetally_server.ingest.records import Batch
-from truetally_server.ingest.sums import sum_batches
+from truetally_server.ingest.records import NEW_ROWS, Batch
+from truetally_server.ingest.sums import NEW_SUMS, sum_batches
 from truetally_server.limits.counters import add_new_counts
 from truetally_server.limits.thresholds import insert_crossings, watched_limits
+from truetally_server.platform.db.columns import encode_rows
 from truetally_server.platform.db.pool import Connection
 from truetally_server.usage.totals.sql import add_excluded
 from truetally_server.usage.totals.store import add_to_period_totals
@@ -17,7 +18,7 @@ SHARED_LOCK_WAIT = "100ms"
 # Planning the statement costs more than running it, and a plan made for an empty table must last.
 PLANNER = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "work_mem": "32MB"}
 
-# The fields of `new_row` that are stored as they are.
+# The columns of `NEW_ROWS` that are stored as they are.
 _STORED = """
 team_id, request_id, member_id, label_set_id, state, conv_id, units, fail_open, implausible,
 partial, counterfactual_input_tokens, billed_input_tokens, billed_cache_read_tokens,
@@ -41,7 +42,7 @@ _COUNTERS = {
 _WRITE_TEMPLATE = f"""
 WITH cells AS MATERIALIZED (
     SELECT *, date '1970-01-01' + unix_period AS period, date '1970-01-01' + unix_day AS day
-    FROM unnest($6::new_sums[]) {{guard}}
+    FROM ({NEW_SUMS.select("$6")}) sums {{guard}}
 ), stamped AS (
     INSERT INTO team_state AS t
         (team_id, version, unrolled_from, unrolled_to, last_row_at, {", ".join(_COUNTERS)})
@@ -61,7 +62,7 @@ WITH cells AS MATERIALIZED (
     INSERT INTO booked_rows (commit_number, received_at, ts, day, {_STORED})
     SELECT last_commit, to_timestamp($3), to_timestamp(unix_seconds), date '1970-01-01' + unix_day,
            {_STORED}
-    FROM unnest($4::new_row[]) JOIN stamped USING (team_id)
+    FROM ({NEW_ROWS.select("$4")}) new_rows JOIN stamped USING (team_id)
 ), totals AS (
     {add_to_period_totals("cells JOIN stamped USING (team_id)")}
     RETURNING *
@@ -98,9 +99,8 @@ async def store(
         for period, watched in (await watched_limits(connection, sums.members, now)).items()
         for watch in watched.watches(sums.members[period].values())
     }
-    arguments = [list(versions), list(versions.values()), now, rows, list(watches), sums.cells]
-    if sums.counts:
-        arguments.append(sums.counts)
+    tables = [rows, watches, sums.cells, *([sums.counts] if sums.counts else [])]
+    arguments = [list(versions), list(versions.values()), now, *map(encode_rows, tables)]
     query = _statement(len(versions) > 1, bool(sums.counts))
     try:
         written = await connection.fetchval(query, *arguments)

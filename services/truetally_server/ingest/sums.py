@@ -1,19 +1,21 @@
 """Sum a flush's new rows before they reach Postgres, for the totals and for limits' counters."""
 
-import operator
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import reduce
-from typing import Any
+from functools import lru_cache
+from operator import add
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import astuple
 
-from truetally_core.totals import Tally
-from truetally_server.ingest.records import Batch
-from truetally_server.limits.counter_sql import counter_values
-from truetally_server.limits.counter_windows import Counter, counters_on, scope_id
+from truetally_core.meters import Meter, signed_units
+from truetally_core.plans.timeline import Timeline
+from truetally_core.totals import TALLY_FIELDS, Tally
+from truetally_server.ingest.records import Batch, Record
+from truetally_server.limits.counter_sql import quality_of
+from truetally_server.limits.counter_windows import counters_on, scope_id
 from truetally_server.limits.thresholds import TeamPeriod
+from truetally_server.platform.db.columns import Columns
 from truetally_server.tenants.team import (
     WHOLE_TEAM,
     DaySpan,
@@ -23,23 +25,46 @@ from truetally_server.tenants.team import (
     days_since_1970,
 )
 
+NEW_SUMS = Columns(
+    team_id="int",
+    unix_period="int",
+    unix_day="int",
+    member_id="bigint",
+    late="bool",
+    saving_rows="int",
+    **{
+        name: "numeric" if name.endswith("_nanos") else "bigint" if "tokens" in name else "int"
+        for name in TALLY_FIELDS
+    },
+)
+
+
+class _Counter(NamedTuple):
+    """A limit's counter, in the terms of `NEW_COUNTS`."""
+
+    scope: int
+    unix_start: int
+    unix_end: int | None
+    meter: Meter
+    is_per_member: bool
+
 
 class _Cell(msgspec.Struct, gc=False):
-    """The new rows of one team, day and member that are live, or those that are late."""
+    """New rows of one team, day and member that are alike in lateness and in their counters."""
 
     team: Team
     span: DaySpan
     member: Member | None
     is_late: bool
+    counters: tuple[_Counter, ...]
     tally: Tally
     # Measured rows that saved tokens.
     saving_rows: int = 0
 
 
 class Sums(msgspec.Struct, gc=False):
-    # The fields of the SQL type `new_sums`.
+    # As in `NEW_SUMS` and in `NEW_COUNTS`.
     cells: list[tuple[Any, ...]]
-    # The fields of the SQL type `new_count`.
     counts: list[tuple[Any, ...]]
     # The periods that have new rows, each with the members of those rows by id.
     members: dict[TeamPeriod, dict[int, Member]]
@@ -47,79 +72,66 @@ class Sums(msgspec.Struct, gc=False):
 
 def sum_batches(batches: Sequence[Batch]) -> Sums:
     """Return what the batches' records add to the totals."""
-    cells: dict[tuple[int, int, int | None, bool], _Cell] = {}
+    cells: dict[tuple[Any, ...], _Cell] = {}
     for batch in batches:
-        team, cell = batch.team, None
+        by_model: dict[tuple[Any, ...], _Cell] = {}
         for record in batch.records:
-            member, span, is_late, booking = (
-                record.member,
-                record.span,
-                record.is_late,
-                record.booking,
-            )
-            if (
-                cell is None
-                or cell.member is not member
-                or cell.span is not span
-                or cell.is_late != is_late
-            ):
-                key = (team.id, span.day, member.id if member else None, is_late)
-                if (cell := cells.get(key)) is None:
-                    cell = cells[key] = _Cell(team, span, member, is_late, Tally())
-            cell.tally.add(record.row, booking)
+            row, booking, member = record.row, record.booking, record.member
+            key = (row.model, record.span.day, member and member.id, record.is_late)
+            if (cell := by_model.get(key)) is None:
+                cell = by_model[key] = _cell_for(batch.team, record, cells)
+            cell.tally.add(row, booking)
             if booking.state == "measured" and booking.saving and booking.saving > 0:
                 cell.saving_rows += 1
     rows = []
-    members_by_period: dict[TeamPeriod, dict[int, Member]] = {}
-    for (team_id, day, member_id, is_late), cell in cells.items():
+    members: dict[TeamPeriod, dict[int, Member]] = {}
+    for (team_id, day, member_id, is_late, _), cell in cells.items():
         period = cell.span.period
         rows.append(
             (team_id, period, day, member_id, is_late, cell.saving_rows, *astuple(cell.tally))
         )
-        members = members_by_period.setdefault((cell.team, date_of(period)), {})
+        of_period = members.setdefault((cell.team, date_of(period)), {})
         if cell.member:
-            members[cell.member.id] = cell.member
-    return Sums(rows, _sum_counters(batches, cells.values()), members_by_period)
+            of_period[member_id] = cell.member
+    return Sums(rows, _sum_counters(cells.values()), members)
 
 
-def _sum_counters(batches: Iterable[Batch], cells: Iterable[_Cell]) -> list[tuple[Any, ...]]:
-    """Return what new rows add to counters. Only a limit on some models reads the rows again."""
-    parts: defaultdict[tuple[int, Counter, int], list[Tally]] = defaultdict(list)
-    by_model: defaultdict[Team, set[Counter]] = defaultdict(set)
+def _cell_for(team: Team, record: Record, cells: dict[tuple[Any, ...], _Cell]) -> _Cell:
+    span, member = record.span, record.member
+    counters = _counters_of(team.timeline, span.day, record.row.model)
+    key = (team.id, span.day, member and member.id, record.is_late, counters)
+    if (cell := cells.get(key)) is None:
+        cell = cells[key] = _Cell(team, span, member, record.is_late, counters, Tally())
+    return cell
 
-    def add(team_id: int, counter: Counter, member: Member | None, tally: Tally) -> None:
-        if counter.scope.per == "team":
-            parts[team_id, counter, WHOLE_TEAM].append(tally)
-        elif member:
-            parts[team_id, counter, member.id].append(tally)
 
-    for cell in cells:
-        for counter in counters_on(cell.team.timeline, cell.span.day):
-            if counter.scope.models:
-                by_model[cell.team].add(counter)
-            else:
-                add(cell.team.id, counter, cell.member, cell.tally)
-    for batch in batches if by_model else ():
-        for counter in by_model.get(batch.team, ()):
-            for member, tally in _sum_covered_rows(batch, counter).items():
-                add(batch.team.id, counter, member, tally)
-    return [
-        (
-            *(team_id, scope_id(counter.scope), days_since_1970(counter.window.start)),
-            *(counter.ages_from and days_since_1970(counter.ages_from), member_id),
-            *counter_values(counter.scope.meter, reduce(operator.add, tallies)),
+@lru_cache(maxsize=16_384)
+def _counters_of(timeline: Timeline, unix_day: int, model: str | None) -> tuple[_Counter, ...]:
+    return tuple(
+        _Counter(
+            scope_id(each.scope),
+            days_since_1970(each.window.start),
+            days_since_1970(each.ages_from) if each.ages_from else None,
+            each.scope.meter,
+            each.scope.per == "member",
         )
-        for (team_id, counter, member_id), tallies in parts.items()
-    ]
+        for each in counters_on(timeline, unix_day)
+        if each.scope.covers_model(model)
+    )
 
 
-def _sum_covered_rows(batch: Batch, counter: Counter) -> dict[Member | None, Tally]:
-    """Return, by member, the tallies of the rows that a counter for some models counts."""
-    first_day, end_day = map(days_since_1970, counter.window)
-    models = set(filter(counter.scope.covers_model, {each.row.model for each in batch.records}))
-    is_per_member = counter.scope.per == "member"
-    tallies: defaultdict[Member | None, Tally] = defaultdict(Tally)
-    for record in batch.records:
-        if record.row.model in models and first_day <= record.span.day < end_day:
-            tallies[record.member if is_per_member else None].add(record.row, record.booking)
-    return tallies
+def _sum_counters(cells: Iterable[_Cell]) -> list[tuple[Any, ...]]:
+    counts: dict[tuple[int | None, ...], tuple[int, ...]] = {}
+    for cell in cells:
+        team_id, member, quality = cell.team.id, cell.member, quality_of(cell.tally)
+        for scope, unix_start, unix_end, meter, is_per_member in cell.counters:
+            if not is_per_member:
+                key = (team_id, scope, unix_start, unix_end, WHOLE_TEAM)
+            elif member:
+                key = (team_id, scope, unix_start, unix_end, member.id)
+            else:
+                continue
+            values = (signed_units(meter, cell.tally), *quality)
+            earlier = counts.get(key)
+            counts[key] = tuple(map(add, earlier, values)) if earlier else values
+    return [key + values for key, values in counts.items()]

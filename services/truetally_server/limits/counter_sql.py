@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date
+from operator import attrgetter
 from typing import Any
 
 from truetally_core.limits.scope import Scope
@@ -25,6 +26,7 @@ QUALITY_FIELDS = (
     "valued_rows",
     "overhead_tokens",
 )
+quality_of = attrgetter(*QUALITY_FIELDS)
 COUNTER_FIELDS = ("units", *QUALITY_FIELDS)
 COUNTER_COLUMNS = ", ".join(COUNTER_FIELDS)
 
@@ -98,12 +100,6 @@ async def scope_arguments(
     models = await _covered_models(connection, team_id, scope, days) if scope.models else None
     per_member = scope.per == "member"
     return [team_id, scope_id(scope), days, starts, ends, scope.meter, per_member, models]
-
-
-def counter_values(meter: Meter, tally: Tally) -> list[int]:
-    """Return a tally as `COUNTER_FIELDS`."""
-    units = sum(sign * getattr(tally, name) for name, sign in METER_TERMS[meter].items())
-    return [units, *[getattr(tally, name) for name in QUALITY_FIELDS]]
 
 
 def counter_tally(meter: Meter, values: Sequence[int]) -> Tally:

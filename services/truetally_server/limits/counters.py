@@ -13,6 +13,7 @@ from truetally_server.limits.counter_sql import (
     COUNTER_COLUMNS,
     COUNTER_FIELDS,
     LISTED_ROWS,
+    QUALITY_FIELDS,
     TOTALS,
     by_scope,
     expected_counters,
@@ -27,11 +28,22 @@ from truetally_server.limits.counter_windows import (
 )
 from truetally_server.platform.clocks import Clock, utc_now
 from truetally_server.platform.db.batches import delete_in_batches
+from truetally_server.platform.db.columns import Columns
 from truetally_server.platform.db.pool import Connection, Database
 from truetally_server.platform.turns import TURN_SECONDS, take_turns
 from truetally_server.tenants.team import Team, days_since_1970
 from truetally_server.usage.totals.sql import add_excluded
 
+# What a flush adds to each counter.
+NEW_COUNTS = Columns(
+    team_id="int",
+    scope="bigint",
+    unix_start="int",
+    unix_end="int",
+    member_id="bigint",
+    units="numeric",
+    **dict.fromkeys(QUALITY_FIELDS, "bigint"),
+)
 _KEY = "team_id, scope, window_start, member_id"
 # This leaves room for any zone, and for clocks that differ between replicas.
 _PRUNE_AFTER = KEPT_AFTER_END + timedelta(days=3)
@@ -53,11 +65,11 @@ _TEAMS_TO_PRUNE = "SELECT DISTINCT team_id FROM limit_counters WHERE window_end 
 
 
 def add_new_counts(counts: str, teams: str) -> str:
-    """Return the SQL that adds an argument's `new_count`s, for the teams in a relation."""
+    """Return the SQL that adds an argument's `NEW_COUNTS`, for the teams in a relation."""
     dated = f"""(
         SELECT *, date '1970-01-01' + unix_start AS window_start,
                date '1970-01-01' + unix_end AS window_end
-        FROM unnest({counts}::new_count[])
+        FROM ({NEW_COUNTS.select(counts)}) listed
     ) counts"""
     return _add(f"{dated} JOIN {teams} USING (team_id)")
 

@@ -24,6 +24,7 @@ from truetally_server.limits.readings import (
     top_up_units,
 )
 from truetally_server.platform.clocks import Clock
+from truetally_server.platform.db.columns import Columns, encode_rows
 from truetally_server.platform.db.pool import Connection, Database
 from truetally_server.platform.outbox import free_keys, insert_events
 from truetally_server.tenants.directory import fetch_teams
@@ -37,7 +38,19 @@ _MAX_BIGINT = 2**63 - 1
 _TEAMS_AT_ONCE = 100
 _MEMBERS_AT_ONCE = 1000
 
-# The fields of the SQL type `threshold_watch`.
+# A limit in one window, for the team or one member. `name` is null for the main limit and the cap.
+_WATCHES = Columns(
+    team_id="int",
+    scope="bigint",
+    unix_start="int",
+    unix_end="int",
+    member_id="bigint",
+    name="text",
+    meter="text",
+    limit_units="bigint",
+    lowest_level="bigint",
+    percents="text",
+)
 Watch = tuple[int, int, int, int, int, str | None, str, int, int, str]
 # A team, and the first day of one of its periods.
 TeamPeriod = tuple[Team, date]
@@ -148,26 +161,26 @@ def _rules_to_watch(team: Team, period_start: date, today: date) -> DayRules:
 
 
 def _watched_usage(watches: str, totals: str, counters: str | None) -> str:
-    listed = f"unnest({watches}::threshold_watch[]) w"
     same = "w.team_id = t.team_id AND w.member_id = t.member_id"
     start = "date '1970-01-01' + w.unix_start"
     usage = f"""
     SELECT w.*, {_QUALITY}, {used_units("w.meter")} AS used
-    FROM {totals} t JOIN {listed} ON {same} AND w.scope = {PERIOD_TOTALS} AND {start} = t.period
+    FROM {totals} t JOIN w ON {same} AND w.scope = {PERIOD_TOTALS} AND {start} = t.period
     """
     if counters:
         usage += f"""
-        UNION ALL SELECT w.*, {_QUALITY}, t.units FROM {counters} t JOIN {listed}
+        UNION ALL SELECT w.*, {_QUALITY}, t.units FROM {counters} t JOIN w
         ON {same} AND w.scope = t.scope AND {start} = t.window_start
         """
-    return f"({usage}) watched, unnest(percents::int[]) AS percent"
+    listed = f"WITH w AS ({_WATCHES.select(watches)})"
+    return f"({listed} {usage}) watched, unnest(percents::int[]) AS percent"
 
 
 def insert_crossings(watches: str, totals: str, counters: str | None) -> str:
     """Return the SQL that adds an event for each threshold that is reached.
 
-    `watches` is an argument that lists `Watch`es. `totals` and `counters` are relations with rows
-    of `period_totals` and of `limit_counters`.
+    `watches` is an argument with encoded `Watch`es. `totals` and `counters` are relations with
+    rows of `period_totals` and of `limit_counters`.
     """
     return insert_events(f"""
     SELECT team_id, {_KEY}, '{EVENT_TYPE}',
@@ -188,7 +201,7 @@ SELECT team_id, {_KEY} FROM {_watched_usage("$1", "period_totals", "limit_counte
 WHERE {_IS_REACHED}
 """
 _NOT_REACHED = f"""
-SELECT team_id, {_KEY} FROM unnest($1::threshold_watch[]), unnest(percents::int[]) AS percent
+SELECT team_id, {_KEY} FROM ({_WATCHES.select("$1")}) w, unnest(percents::int[]) AS percent
 EXCEPT {_REACHED}
 """
 _REARM = free_keys(_NOT_REACHED, "$2")
@@ -256,8 +269,9 @@ async def _candidates(
 
 async def _fire_and_rearm(connection: Connection, watches: list[Watch]) -> None:
     if watches:
-        await connection.execute(_REARM, watches, secrets.token_hex(8))
-        await connection.execute(_ANNOUNCE, watches)
+        encoded = encode_rows(watches)
+        await connection.execute(_REARM, encoded, secrets.token_hex(8))
+        await connection.execute(_ANNOUNCE, encoded)
 
 
 async def announce_new_limits(database: Database, clock: Clock, team_ids: Sequence[int]) -> None:

@@ -242,33 +242,6 @@ SELECT r.team_id, day, commit_number, ts, received_at, member_id, cost_nanos, sa
        usage_only, partial IS TRUE AS partial, provider, tier, units, tags, label_set_id
 FROM booked_rows r LEFT JOIN label_sets l ON l.team_id = r.team_id AND l.id = r.label_set_id;
 
--- What ingest sends: an array of composites is several times cheaper to encode than an array for
--- each column. Running workers depend on the field order, so a change needs a new type's name.
-CREATE TYPE new_row AS (
-    team_id integer, request_id text, member_id bigint, label_set_id bigint,
-    unix_seconds float8, unix_day integer, state row_state, conv_id text, units text,
-    fail_open boolean, implausible boolean, partial boolean,
-    counterfactual_input_tokens integer, billed_input_tokens integer,
-    billed_cache_read_tokens integer, billed_cache_write_tokens integer,
-    billed_cache_write_1h_tokens integer, billed_output_tokens integer,
-    tokens_before integer, tokens_after integer, deliverable_tokens integer,
-    overhead_tokens integer, saving integer, overhead integer, approximate integer, cap integer,
-    cost_nanos bigint, saved_nanos bigint
-);
-
--- The sums of one flush's rows of a team, day and member. `late` rows arrived long after their time.
-CREATE TYPE new_sums AS (
-    team_id integer, unix_period integer, unix_day integer, member_id bigint, late boolean,
-    saving_rows integer,
-    measured_rows integer, hole_rows integer, unanswered_rows integer, fail_open_rows integer,
-    implausible_rows integer, overhead_tokens bigint, gross_saved_tokens bigint,
-    approximate_saved_tokens bigint, billed_input_tokens bigint, billed_cache_read_tokens bigint,
-    billed_cache_write_tokens bigint, billed_output_tokens bigint, answered_requests integer,
-    unpriced_rows integer, unpriced_requests integer, valued_rows integer,
-    estimated_valued_rows integer, estimated_rows integer, estimated_saved_tokens bigint,
-    cost_nanos numeric, saved_nanos numeric, usage_only_rows integer, partial_rows integer
-);
-
 -- Names are now compared in Unicode's form NFC. No stored member is renamed or merged here.
 CREATE INDEX members_not_normalized ON members (team_id, normalize(name))
 WHERE name IS NOT NORMALIZED;

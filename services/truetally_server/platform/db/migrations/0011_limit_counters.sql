@@ -63,19 +63,6 @@ BEGIN
 END
 $$;
 
--- What one flush adds to one counter.
-CREATE TYPE new_count AS (
-    team_id integer, scope bigint, unix_start integer, unix_end integer, member_id bigint,
-    units numeric, measured_rows integer, hole_rows integer, unanswered_rows integer,
-    fail_open_rows integer, unpriced_requests integer, unpriced_rows integer, valued_rows integer,
-    overhead_tokens bigint
-);
-
 DROP TYPE limit_watch;
--- A limit in one window, for the team or one member. `name` is null for the main limit and the cap.
-CREATE TYPE threshold_watch AS (
-    team_id integer, scope bigint, unix_start integer, unix_end integer, member_id bigint,
-    name text, meter text, limit_units bigint, lowest_level bigint, percents text
-);
 
 ALTER TABLE webhook_endpoints ADD format text NOT NULL DEFAULT 'standard';
