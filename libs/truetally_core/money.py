@@ -215,7 +215,8 @@ def usd(nanos: int) -> str:
 
 def nanos_of(dollars: Decimal | str) -> int:
     """Return dollars as nanos, or raise ValueError if they have over nine decimals."""
-    nanos = Fraction(Decimal(dollars)) * NANOS_PER_USD
-    if nanos.denominator != 1:
+    numerator, denominator = Decimal(dollars).as_integer_ratio()
+    nanos, rest = divmod(numerator * NANOS_PER_USD, denominator)
+    if rest:
         raise ValueError("an amount of money has at most nine decimals")
-    return nanos.numerator
+    return nanos

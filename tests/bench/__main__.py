@@ -5,6 +5,7 @@ from tests.bench.harness import Bench
 
 PARTS = [
     "ingest",
+    "tags",
     "mixes",
     "otlp",
     "neighbours",

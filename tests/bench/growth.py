@@ -17,7 +17,7 @@ def run(bench):
         sql(server.database_url, "VACUUM ANALYZE")
         sql(server.database_url, "CHECKPOINT")
         size = sql(server.database_url, _SIZE)[0][0]
-        bench.report("on disk for each row, with indexes and totals", size, "bytes")
+        bench.report("on disk for each row, with indexes and totals", size, "bytes", at_most=230)
         for name, shape in [("1 row a request", (1, 64)), ("500 a request", (500, 4))]:
             large, empty = interleaved(
                 settled(server, full, *shape), lambda shape=shape: _into_empty(bench, shape)

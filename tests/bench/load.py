@@ -26,11 +26,11 @@ CONTRACT = {
     "enforcement": "hard",
     "charges": {"fee_usd": "30", "seat_fee_usd": "10", "overage_usd": "2", "overage_per": 10**6},
     "limits": [
-        {"enforcement": "hard", **limit}
+        {"enforcement": "hard", "amount": 10**8, **limit}
         for limit in (
-            {"name": "daily", "meter": "cost_usd", "window": "day", "amount": 10**7},
-            {"name": "each", "meter": "requests", "window": "week", "per": "member", "amount": 10**9},
-            {"name": "opus", "meter": "cost_usd", "window": "day", "models": ["*opus*"], "amount": 10**7},
+            {"name": "daily", "meter": "cost_usd", "window": "day"},
+            {"name": "each", "meter": "requests", "window": "week", "per": "member"},
+            {"name": "opus", "meter": "cost_usd", "window": "day", "models": ["*opus*"]},
         )
     ],
 }
@@ -77,8 +77,8 @@ class Target:
         return run
 
 
-def product_target(bench, server, teams=50, keys=200):
-    """Each team is on `CONTRACT`, and each key is bound to a member."""
+def product_target(bench, server, teams=50, keys=200, plan="bench"):
+    """Each team is on `CONTRACT`, unless `plan` is None, and each key is bound to a member."""
     server.ok("PUT", "/v1/plans/bench", CONTRACT)
     names = [f"bench-{next(_numbers)}" for _ in range(teams)]
 
@@ -87,7 +87,7 @@ def product_target(bench, server, teams=50, keys=200):
         return server.ok("POST", f"/v1/teams/{names[n % teams]}/keys", body)["key"]
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda name: server.ok("PUT", f"/v1/teams/{name}", {"plan": "bench"}), names))
+        list(pool.map(lambda name: server.ok("PUT", f"/v1/teams/{name}", {"plan": plan}), names))
         return Target(bench, server.url, pool.map(new_key, range(keys)))
 
 

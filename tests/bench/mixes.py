@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.bench.harness import peak_megabytes
 from tests.bench.load import check_counted, interleaved, product_target, settled, wrk
-from tests.support.servers import METRICS_TOKEN, OPERATOR_TOKEN, sql
+from tests.support.servers import METRICS_TOKEN, OPERATOR_TOKEN
 
 SINGLES, BATCHES = (1, 64), (500, 4)
 REPLAY_SEED = 10**6
@@ -73,10 +73,7 @@ def _plan_features(bench, server):
     Both sides get new teams, since a team with more rows is slower to write to. The difference is
     smaller than the machine's drift, so it takes many short pairs of runs.
     """
-    full, bare = product_target(bench, server), product_target(bench, server)
-    newest = "SELECT name FROM teams WHERE NOT internal ORDER BY id DESC LIMIT 50"
-    for (name,) in sql(server.database_url, newest):
-        server.ok("PUT", f"/v1/teams/{name}", {"plan": None})
+    full, bare = product_target(bench, server), product_target(bench, server, plan=None)
     sides = [(full, ""), (bare, "unpriced=1")]
     for name, shape in [("1 row", SINGLES), ("500 rows", BATCHES)]:
         costs = []

@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from truetally_server.api.permissions import check_permission
 from truetally_server.api.problem_documents import problem_response, validation_problem
-from truetally_server.platform.errors import Problem
+from truetally_server.platform.errors import Problem, internal_error
 
 
 def install_error_handlers(api: FastAPI) -> None:
@@ -36,4 +36,4 @@ def install_error_handlers(api: FastAPI) -> None:
 
     @api.exception_handler(Exception)
     async def fail(request: Request, error: Exception) -> Response:
-        return problem_response(Problem(500, "internal_error", "The server's log has the cause."))
+        return problem_response(internal_error())

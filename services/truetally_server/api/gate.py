@@ -19,6 +19,7 @@ from truetally_server.api.bodies import (
     release_freed_memory,
     too_large,
 )
+from truetally_server.api.direct_routes import direct_route
 from truetally_server.api.ingest_endpoint import ENDPOINTS, answer_ingest, note_refusal
 from truetally_server.api.otlp_endpoint import SIGNALS, answer_otlp, error_response, media_type_of
 from truetally_server.api.permissions import acting_for
@@ -27,7 +28,8 @@ from truetally_server.api.uvicorn_internals.hangups import REQUEST_DEADLINE
 from truetally_server.api.uvicorn_internals.protocol import ANSWER_AT_ONCE
 from truetally_server.platform.admission import Admission
 from truetally_server.platform.counters import observe_request
-from truetally_server.platform.errors import Problem
+from truetally_server.platform.errors import Problem, internal_error
+from truetally_server.platform.logs import log
 from truetally_server.platform.settings import Settings
 from truetally_server.service import Service
 from truetally_server.tenants.credentials import Credential, digest_of
@@ -88,8 +90,7 @@ class Gate:
                 else:
                     store = partial(answer_ingest, self.service, credential, path)
                     status, answer = await self._ingest(scope, credential, message, receive, store)
-                if not ((at_once := scope.get(ANSWER_AT_ONCE)) and at_once(status, answer, JSON)):
-                    await Response(answer, status, None, JSON)(scope, receive, send)
+                await _answer(scope, receive, send, status, answer)
             elif is_otlp:
                 status = await self._serve_otlp(scope, receive, send)
             else:
@@ -135,8 +136,7 @@ class Gate:
             if problem.status != 429:
                 await note_refusal(self.service, key, problem)
             raise
-        if not ((at_once := scope.get(ANSWER_AT_ONCE)) and at_once(status, answer, media_type)):
-            await Response(answer, status, None, media_type)(scope, receive, send)
+        await _answer(scope, receive, send, status, answer, media_type)
         return status
 
     async def _ingest(
@@ -162,11 +162,29 @@ class Gate:
         if scope["path"].startswith("/v1/") and _declared_bytes(scope) > SMALL_BODY_BYTES:
             credential = await self._authenticate(scope, _sender(scope)[0])
             team_id, limit_bytes = credential.team_id, MAX_ADMIN_BODY_BYTES
-        async with self._bodies.read(await receive(), receive, team_id, limit_bytes) as body:
+        first = await receive()
+        if (body := _whole_body(first, SMALL_BODY_BYTES)) is not None:
+            return await self._route(scope, body, receive, send)
+        async with self._bodies.read(first, receive, team_id, limit_bytes) as body:
             if len(body) <= SMALL_BODY_BYTES:
-                return await self._replay(scope, body, receive, send)
+                return await self._route(scope, body, receive, send)
             async with self._decoded_requests.admit(team_id, _JSON_GROWTH * len(body)):
                 return await self._replay(scope, body, receive, send)
+
+    async def _route(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> int:
+        if route := direct_route(scope):
+            scope["app"] = self._api
+            try:
+                answer = await route.answer(scope, body)
+            except Problem:
+                raise
+            except Exception as error:
+                log.exception("could not answer a request", extra={"route": route.path})
+                raise internal_error() from error
+            if answer:
+                await _answer(scope, receive, send, 200, answer)
+                return 200
+        return await self._replay(scope, body, receive, send)
 
     async def _replay(self, scope: Scope, body: bytes | None, receive: Receive, send: Send) -> int:
         """Call FastAPI with a body that was already read, and return the status of its answer."""
@@ -197,11 +215,23 @@ class Gate:
         return status
 
 
+async def _answer(
+    scope: Scope,
+    receive: Receive,
+    send: Send,
+    status: int,
+    body: bytes,
+    media_type: str | None = JSON,
+) -> None:
+    if not ((at_once := scope.get(ANSWER_AT_ONCE)) and at_once(status, body, media_type)):
+        await Response(body, status, None, media_type)(scope, receive, send)
+
+
 def _whole_body(message: Message, most_bytes: int) -> bytes | None:
     """Return the body if it is small, not compressed, and all in this message."""
     body: bytes = message.get("body", b"")
     is_whole = len(body) <= most_bytes and not message.get("more_body") and body[:2] != GZIP_MAGIC
-    return body if is_whole else None
+    return body if is_whole and message["type"] == "http.request" else None
 
 
 def _decoding_budget(settings: Settings) -> Admission:

@@ -22,10 +22,10 @@ from truetally_server.limits.readings import (
     Tallies,
     counters_for,
     governing_day,
-    read_team,
     rules_in_force,
     usage_for,
 )
+from truetally_server.limits.shared_reads import read_team
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.fields import ShownAmount
 from truetally_server.tenants.credentials import Credential
@@ -116,8 +116,7 @@ async def read_quota(
         day = _rules_at(team, at, now)
         counters = counters_for(team, day, with_member=bool(asker))
         counters.add(period_totals(day, "member" if member else "team"))
-        reading = await read_team(database, team, counters, asker)
-        if reading.version == team.version:
+        if reading := await read_team(database, team, counters, asker):
             break
         team = await teams.named(name)
     require_same_team(key, team)

@@ -1,8 +1,7 @@
 """Read what limits have counted, and give the limits of a day with top-ups included."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
-from datetime import date, datetime
+from collections.abc import Iterable, Mapping
+from datetime import date
 
 import msgspec
 
@@ -14,12 +13,11 @@ from truetally_core.totals import Tally
 from truetally_server.limits.counter_sql import COUNTER_COLUMNS, counter_tally
 from truetally_server.limits.counter_windows import PERIOD_TOTALS, Counter, scope_id
 from truetally_server.platform.db.pool import Connection, Database
-from truetally_server.tenants.members import member_of, own_caps
-from truetally_server.tenants.team import NO_SUCH_MEMBER, WHOLE_TEAM, Team, member_id_in
+from truetally_server.tenants.team import WHOLE_TEAM, Team
 from truetally_server.usage.totals.sql import COLUMNS
 
 
-def _sums_at(team_id: str, member_id: str) -> str:
+def sums_at(team_id: str, member_id: str) -> str:
     """Return SQL for the sums, as a JSON array, that the row `w` asks for."""
     return f"""CASE w.scope WHEN {PERIOD_TOTALS} THEN (
         SELECT json_build_array({COLUMNS}) FROM period_totals
@@ -31,72 +29,15 @@ def _sums_at(team_id: str, member_id: str) -> str:
     ) END"""
 
 
-# The subqueries hide the arrays' lengths from the planner, which would otherwise plan each call.
-_OF_ONE_TEAM = f"""
-SELECT s.version, s.last_commit, s.last_row_at, {own_caps("$1", "m.id")},
-       EXISTS (SELECT FROM booked_rows WHERE team_id = $1 AND request_id = (SELECT $7::text)),
-       (SELECT json_agg({_sums_at("$1", f"CASE WHEN per_member THEN m.id ELSE {WHOLE_TEAM} END")}
-                        ORDER BY place)::text
-        FROM unnest((SELECT $2::bigint[]), (SELECT $3::date[]), (SELECT $4::bool[]))
-             WITH ORDINALITY AS w (scope, start, per_member, place))
-FROM team_state s, (
-    SELECT coalesce((SELECT id FROM members WHERE team_id = $1 AND id = $6),
-                    (SELECT id FROM members WHERE team_id = $1 AND name = $5)) AS id OFFSET 0
-) m
-WHERE s.team_id = $1
-"""
 _OF_TEAMS = f"""
-SELECT w.place, ({_sums_at("s.team_id", str(WHOLE_TEAM))})::text
+SELECT w.place, ({sums_at("s.team_id", str(WHOLE_TEAM))})::text
 FROM (SELECT unnest($1::int[]), unnest($2::bigint[]), unnest($3::date[]), unnest($4::int[]))
      AS w (team_id, scope, start, place)
 JOIN team_state s ON s.team_id = w.team_id
 """
 _decode_one = msgspec.json.Decoder(list[int]).decode
-_decode_all = msgspec.json.Decoder(list[list[int] | None]).decode
 
 Tallies = Mapping[Counter, Tally]
-
-
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """A team's and one member's usage, as Postgres had it at one commit."""
-
-    version: int
-    commit: int
-    last_row_at: datetime | None
-    # The member's own, or None if no member was asked about.
-    caps: tuple[MemberCap, ...] | None
-    # Whether the row that was asked about is stored.
-    has_row: bool
-    tallies: Tallies
-
-
-async def read_team(
-    database: Database,
-    team: Team,
-    counters: Collection[Counter],
-    member: str | None,
-    request_id: str = "",
-) -> Reading:
-    """Read these counters in one statement. `member` is a name or an id."""
-    # No member has an empty name. A null would hide from Citus which shard the query needs.
-    name = member or ""
-    ((version, commit, last_row_at, caps, has_row, sums),) = await database.fetch(
-        _OF_ONE_TEAM,
-        team.id,
-        [scope_id(each.scope) for each in counters],
-        [each.window.start for each in counters],
-        [each.scope.per == "member" for each in counters],
-        name,
-        member_id_in(name) or NO_SUCH_MEMBER,
-        request_id,
-    )
-    tallies = {
-        counter: _tally(counter.scope, values)
-        for counter, values in zip(counters, _decode_all(sums), strict=True)
-    }
-    own = member_of(NO_SUCH_MEMBER, caps).caps if member else None
-    return Reading(version, commit, last_row_at, own, has_row, tallies)
 
 
 async def read_teams(
@@ -110,7 +51,7 @@ async def read_teams(
         places = range(len(keys))
         for place, sums in await source.fetch(_OF_TEAMS, *zip(*keys, strict=True), places):
             team_id, counter = asked[place]
-            found[team_id][counter] = _tally(counter.scope, sums and _decode_one(sums))
+            found[team_id][counter] = tally_from(counter.scope, sums and _decode_one(sums))
     return found
 
 
@@ -151,7 +92,8 @@ def governing_day(team: Team, day: date, today: date) -> date:
     return max(day, min(today, team.calendar.period_of(day).end - ONE_DAY))
 
 
-def _tally(scope: Scope, values: list[int] | None) -> Tally:
+def tally_from(scope: Scope, values: list[int] | None) -> Tally:
+    """Return the tally in the decoded result of `sums_at`."""
     if values is None:
         return Tally()
     return Tally(*values) if scope.is_whole_period else counter_tally(scope.meter, values)

@@ -40,3 +40,8 @@ def not_found(thing: str, name: str | int | None = None) -> Problem:
 def invalid(field: str, rule: str) -> Problem:
     """Return a 422 that names a field and the rule that it breaks."""
     return Problem(422, "invalid_request", f"{field}: {rule}")
+
+
+def internal_error() -> Problem:
+    """Return the answer to a request that failed through a fault of the server."""
+    return Problem(500, "internal_error", "The server's log has the cause.")

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from pydantic import BaseModel, Field
 
 from truetally_server.api.moments import Moment
 from truetally_server.api.parameters import Limit, NumberCursor, Search, TeamName
@@ -15,23 +16,25 @@ from truetally_server.platform.paging import DEFAULT_LIMIT, Page
 router = APIRouter(tags=["quota"])
 
 
+class QuotaQuery(BaseModel):
+    at: Moment | None = Field(
+        None, description="A time or a local date in the period. Default: now."
+    )
+    member: MemberName | None = Field(None, description="For one member's figures.")
+    model: Identifier | None = Field(
+        None, description="So that limits on this model can block too."
+    )
+
+
 @router.get("/v1/teams/{team}/quota")
 async def read_quota(
-    caller: QuotaReader,
-    team: TeamName,
-    at: Annotated[
-        Moment | None, Query(description="A time or a local date in the period. Default: now.")
-    ] = None,
-    member: Annotated[MemberName | None, Query(description="For one member's figures.")] = None,
-    model: Annotated[
-        Identifier | None, Query(description="So that limits on this model can block too.")
-    ] = None,
+    caller: QuotaReader, team: TeamName, query: Annotated[QuotaQuery, Query()]
 ) -> Quota:
     """Where a team or a member stands. It includes every row acknowledged so far."""
-    service = caller.service
+    service, key = caller.service, caller.credential
     database, now = service.priority_database, service.clock()
     return await quota.read_quota(
-        database, service.teams, caller.credential, team, now, at, member, model
+        database, service.teams, key, team, now, query.at, query.member, query.model
     )
 
 

@@ -1,16 +1,18 @@
 """A team's holds in Redis. Each call runs `redis_store.lua`, or raises `RedisUnavailable`."""
 
 import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.resources import files
 from typing import Any, Literal, NamedTuple
+
+import msgspec
 
 from truetally_core.limits.scope import Per, Scope
 from truetally_core.meters import Meter
 from truetally_core.plans.holds import Claim
-from truetally_server.platform.redis import SharedRedis
+from truetally_server.platform.redis import Argument, SharedRedis
 from truetally_server.tenants.team import Team
 
 # A provider may take a day over a batch, whose results are read later still.
@@ -23,6 +25,7 @@ _MAX_UNJUDGED_UNITS = 2**49
 
 _SCRIPT = files("truetally_server.limits.holds").joinpath("redis_store.lua").read_text("utf-8")
 _PARTS = ("holds", "expiries", "released", "sums", "marks")
+_encode = msgspec.json.Encoder().encode
 
 Outcome = Literal["granted", "no_room", "full", "other_member", "stale"]
 
@@ -65,10 +68,12 @@ class RedisHoldStore:
         All its `units` are kept, so that they also count against a limit or a cap that comes later.
         """
         member = hashlib.sha256((ticket.member or "").encode()).hexdigest()[:20]
-        sums = [_sum_name(claim.rule.scope, member) for claim in claims]
+        owner_names = {"team": "team", "member": member}
+        scopes = [claim.rule.scope for claim in claims]
+        sums = [owner_names[each.per] + _sum_suffix(each.meter, each.models) for each in scopes]
         owners: tuple[Per, ...] = ("team", "member") if ticket.member else ("team",)
         amounts = {
-            _sum_name(Scope(meter, per=per), member): min(amount, _MAX_UNJUDGED_UNITS)
+            owner_names[per] + _sum_suffix(meter, ()): min(amount, _MAX_UNJUDGED_UNITS)
             for meter, amount in units.items()
             for per in owners
         }
@@ -88,7 +93,7 @@ class RedisHoldStore:
         ]
         outcome, swept_commit, live_holds, places = await self._call(
             "take",
-            *(json.dumps(hold), ticket.now, json.dumps(rooms)),
+            *(_encode(hold), ticket.now, _encode(rooms)),
             *(MAX_LIVE_HOLDS, MAX_TTL_SECONDS + 60),
         )
         refused = [claims[place - 1] for place in places]
@@ -101,17 +106,17 @@ class RedisHoldStore:
 
     async def sweep(self, arrivals: Mapping[str, int], upto: int, **searched: int) -> None:
         """Release the holds of these rows. `searched` is `since` or `serial`: see the script."""
-        await self._call("sweep", json.dumps({"arrivals": arrivals, "upto": upto, **searched}))
+        await self._call("sweep", _encode({"arrivals": arrivals, "upto": upto, **searched}))
 
-    async def _call(self, *arguments: object) -> Any:
+    async def _call(self, *arguments: Argument) -> Any:
         keys = [f"{self.name}:{part}" for part in _PARTS]
         while True:
-            answer = await self._redis.evaluate(_SCRIPT, keys, list(map(str, arguments)))
+            answer = await self._redis.evaluate(_SCRIPT, keys, arguments)
             if answer != b"again":
                 return answer
 
 
-def _sum_name(scope: Scope, member: str) -> str:
+@lru_cache(maxsize=4096)
+def _sum_suffix(meter: Meter, models: tuple[str, ...]) -> str:
     """A hold outlives a window, so limits that differ only in theirs share a sum."""
-    owner = "team" if scope.per == "team" else member
-    return f"{owner}:{Scope(scope.meter, models=scope.models).key}"
+    return f":{Scope(meter, models=models).key}"

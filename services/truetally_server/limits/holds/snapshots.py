@@ -7,11 +7,12 @@ from truetally_core.meters import Meter
 from truetally_core.plans.holds import HoldDecision, HoldRequest, hold_claims
 from truetally_core.plans.rules import DayRules
 from truetally_server.limits.holds.redis_store import HoldTicket
-from truetally_server.limits.readings import counters_for, read_team, rules_in_force, usage_for
+from truetally_server.limits.readings import counters_for, rules_in_force, usage_for
+from truetally_server.limits.shared_reads import read_team
 from truetally_server.platform.db.pool import Database
 from truetally_server.tenants.team import Team
 
-_VERSION = "SELECT version FROM team_state WHERE team_id = $1"
+_VERSIONS = "SELECT team_id, version FROM team_state WHERE team_id = ANY($1)"
 _STORED_ROWS = """
 SELECT last_commit, (
     SELECT coalesce(jsonb_object_agg(request_id, commit_number), '{{}}') FROM ({rows}) arrived
@@ -56,8 +57,13 @@ class QuotaSnapshot:
 
 async def require_current(database: Database, team: Team) -> None:
     """Raise `TeamChanged` unless this is the team's current version."""
-    if await database.fetchval(_VERSION, team.id) != team.version:
+    versions = await database.read_together(_read_versions, team.id, team.id)
+    if versions.get(team.id) != team.version:
         raise TeamChanged
+
+
+async def _read_versions(database: Database, team_ids: list[int]) -> dict[int, int]:
+    return dict(map(tuple, await database.fetch(_VERSIONS, set(team_ids))))
 
 
 async def read_snapshot(
@@ -66,11 +72,12 @@ async def read_snapshot(
     """Read the usage and limits that a hold is judged against, or raise `TeamChanged`."""
     counters = counters_for(team, day, with_member=bool(ticket.member))
     reading = await read_team(database, team, counters, ticket.member, ticket.request_id)
-    if reading.version != team.version:
+    if reading is None:
         raise TeamChanged
     rules = rules_in_force(team, day, reading.tallies, reading.caps)
     needs = hold_claims(day.terms, rules, usage_for(rules, reading.tallies), request)
-    return QuotaSnapshot(reading.commit, request.units, needs, reading.has_row)
+    has_row = ticket.request_id in reading.stored_ids
+    return QuotaSnapshot(reading.commit, request.units, needs, has_row)
 
 
 async def rows_since(database: Database, team: Team, commit: int, limit: int) -> StoredRows:

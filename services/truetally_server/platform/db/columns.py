@@ -33,8 +33,11 @@ def encode_rows(rows: Iterable[Sequence[Any]]) -> list[str | None]:
     """Return the argument for `Columns.select`."""
     # Postgres pads short arrays with nulls, so a column of them need not be sent.
     return [
-        None
-        if column[0] is None and column.count(None) == len(column)
-        else f"{{{_encode(column).decode()[1:-1]}}}"
+        None if column[0] is None and column.count(None) == len(column) else array_text(column)
         for column in zip(*rows, strict=True)
     ]
+
+
+def array_text(values: Sequence[Any]) -> str:
+    """Return the literal of an array. It may be a value in a row itself."""
+    return f"{{{_encode(values).decode()[1:-1]}}}"

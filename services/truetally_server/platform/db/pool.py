@@ -3,13 +3,16 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from enum import IntEnum
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakValueDictionary
 
 import asyncpg
 
+from truetally_server.platform.coalesce import Coalescer, Item, Result
 from truetally_server.platform.db.url import driver_url
 from truetally_server.platform.errors import Unavailable
 from truetally_server.platform.logs import log
@@ -73,6 +76,7 @@ class Database:
         self._next_warning_at = 0.0
         # Whether this is Citus. It is known once a connection has been made.
         self.is_sharded = False
+        self._shared_reads = WeakValueDictionary[object, Coalescer[Any, Any]]()
 
     @classmethod
     @asynccontextmanager
@@ -164,6 +168,18 @@ class Database:
         """Run one statement and return its first value, or None."""
         async with self.connection() as connection:
             return await connection.fetchval(query, *arguments)
+
+    def read_together(
+        self, read: Callable[[Self, list[Item]], Awaitable[Result]], team_id: int, item: Item
+    ) -> asyncio.Future[Result]:
+        """Return the result of a `read` that starts after this call, of all the items that wait.
+
+        On Citus a read has one team's items, so that it needs only that team's shard.
+        """
+        key = (read, team_id if self.is_sharded else None)
+        if (reads := self._shared_reads.get(key)) is None:
+            reads = self._shared_reads[key] = Coalescer(partial(read, self))
+        return reads(item)
 
 
 def _drop(connection: Connection) -> None:
