@@ -152,6 +152,13 @@ TICKETS = [
         "Senders made calls without a check of their hard limits, which may have been passed.",
     ),
     Alert(
+        "TruetallyAuthenticationFailing",
+        # A client with a refused key tries once a minute, and so gets here. A few typos do not.
+        f"{counted('truetally_authentication_failures_total', '30m', 'reason')} >= 20",
+        "4m",
+        "Keys or sign-ins keep being refused, for the reason {{ $labels.reason }}.",
+    ),
+    Alert(
         "TruetallyWebhooksStuck",
         "\nor\n".join(
             stored(f'{_WEBHOOK_AGE}{{stage="{stage}"}}', "stage") + f" > {seconds}"

@@ -209,6 +209,14 @@ groups:
     annotations:
       summary: Senders made calls without a check of their hard limits, which may have been passed.
       runbook: docs/alerts.md#truetallylimitsunchecked
+  - alert: TruetallyAuthenticationFailing
+    expr: sum by (reason) (increase(truetally_authentication_failures_total[30m])) >= 20
+    for: 4m
+    labels:
+      severity: ticket
+    annotations:
+      summary: Keys or sign-ins keep being refused, for the reason {{ $labels.reason }}.
+      runbook: docs/alerts.md#truetallyauthenticationfailing
   - alert: TruetallyWebhooksStuck
     expr: |-
       (max by (stage) (truetally_webhook_oldest_waiting_seconds{stage="dispatch"}) or max by (stage) (last_over_time(truetally_webhook_oldest_waiting_seconds{stage="dispatch"}[10m]))) > 600

@@ -169,7 +169,7 @@ class Api:
             return ApiError(
                 self._wrong_server_message(f"{status} {response.reason_phrase}"), status, None
             )
-        if status == 401:
+        if status == 401 and code != "key_expired":
             message += (
                 f" Check that --key or TRUETALLY_KEY is a key of {self.url}."
                 if self.key
@@ -214,7 +214,7 @@ def connect(url: str | None, key: str | None, timeout_seconds: float = TIMEOUT_S
 
 def connection_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add `--url` and `--key` to a command that calls `connect` itself."""
-    key_help = "A team key or the operator token. [default: TRUETALLY_KEY]"
+    key_help = "A team key or an operator's token. [default: TRUETALLY_KEY]"
     url_help = "The server. [default: TRUETALLY_URL, or the local server]"
     command = click.option("--key", metavar="KEY", help=key_help)(command)
     return click.option("--url", metavar="URL", help=url_help)(command)

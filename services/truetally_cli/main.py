@@ -17,6 +17,7 @@ SECTIONS = {
         "plan": "Create, change and list plans.",
         "team": "Manage teams, their seats, members and top-ups.",
         "key": "Create, list and revoke a team's keys.",
+        "operator": "Create, list, rotate and revoke named operators.",
         "price": "Override prices and price rows that have none.",
         "webhook": "Manage a team's webhooks and see their deliveries.",
         "void": "Take rows out of all totals.",
@@ -27,7 +28,7 @@ SECTIONS = {
         "row": "Show how one row was booked, and why.",
         "problems": "List a team's recent rejections and conflicts.",
         "export": "Write a team's rows as JSON Lines or CSV.",
-        "audit": "List changes made by admins.",
+        "audit": "List who changed what, signed in or exported.",
     },
     "Work with ledgers": {
         "import": "Ship ledger files to the server.",

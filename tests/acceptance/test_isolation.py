@@ -49,6 +49,7 @@ WHO_MAY = {
     "GET /v1/operators": OPERATOR,
     "POST /v1/operators/{operator_id}/tokens": OPERATOR,
     "DELETE /v1/operators/{operator_id}": OPERATOR,
+    "GET /v1/expiring-keys": OPERATOR,
     "GET /v1/audit": OPERATOR,
     "GET /v1/clock": OPERATOR,
     "PUT /v1/clock": OPERATOR,

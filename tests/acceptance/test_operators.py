@@ -121,16 +121,17 @@ def test_the_old_token_works_through_the_overlap_and_no_longer(server):
 
 
 def test_a_viewer_sees_only_the_host_of_a_webhook(server, team):
-    url = "https://user:password@hooks.invalid:8443/secret-path?secret=query"
-    webhook = team.ok("POST", "/webhooks", {"url": "https://hooks.invalid"})
     # Nothing is ever sent to it: the team has no plan and no rows.
-    set_url = "UPDATE webhook_endpoints SET url = $2 WHERE id = $1"
-    sql(server.database_url, set_url, webhook["id"], url)
+    url = "https://hooks.invalid:8443/secret-path?secret=query"
+    webhook = team.ok("POST", "/webhooks", {"url": url})
     viewer = new_operator(server, "viewer")["token"]
     assert team.ok("GET", "/webhooks")["items"][0]["url"] == url
     shown = team.ok("GET", "/webhooks", key=viewer)["items"][0]["url"]
     assert shown == "https://hooks.invalid:8443/..."
     team.ok("DELETE", f"/webhooks/{webhook['id']}")
+    (deleted, *_) = audited = team.ok("GET", "/audit", key=viewer)["items"]
+    assert deleted["subject"] == "webhook to hooks.invalid"
+    assert "secret" not in str(audited)
 
 
 def test_a_viewer_may_make_a_dry_run_and_nothing_that_resembles_one(server, team):

@@ -78,6 +78,9 @@ CASES = {
         {w.stripe_age("waiting"): 21_000, w.stripe_age("in_review"): 86_000},
     ),
     "LimitsUnchecked": Case({w.UNCHECKED: 2}, 4, 61, {w.degraded("jobs"): 0.001}),
+    "AuthenticationFailing": Case(
+        {w.refused("key_expired"): 1}, 28, 15, {w.refused("key_expired"): 0.5}
+    ),
     "QuotaNear": Case({w.USED: 800}, 5, 1, {w.USED: 799}),
     "QuotaExceeded": Case({w.USED: 1000}, 5, 1, {w.USED: 999}),
     "ReplicaUnhealthy": Case({OTHER_UP: 0}, 11, 1, UNREADABLE),

@@ -33,6 +33,10 @@ def degraded(component):
     return f'truetally_degraded_total{{component="{component}"}}'
 
 
+def refused(reason):
+    return f'truetally_authentication_failures_total{{reason="{reason}"}}'
+
+
 def stripe_age(state):
     return f'truetally_stripe_oldest_unsent_seconds{{state="{state}"}}'
 
@@ -81,6 +85,7 @@ HEALTHY = {
     degraded("redis"): 0,
     degraded("jobs"): 0,
     UNCHECKED: 0,
+    refused("key_expired"): 0,
     UP: 1,
     READABLE: 1,
     HAS_REDIS: 1,
@@ -107,7 +112,13 @@ def is_counter(series):
 
 
 IDLE = {series: 0 for series in HEALTHY if is_counter(series)} | {LAST_ROW: STUCK}
-_OF_PROCESSES = ("truetally_ingest", "truetally_request", "truetally_degraded", UNCHECKED)
+_OF_PROCESSES = (
+    "truetally_ingest",
+    "truetally_request",
+    "truetally_degraded",
+    "truetally_authentication",
+    UNCHECKED,
+)
 
 
 @dataclass

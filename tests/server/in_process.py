@@ -77,7 +77,8 @@ class InProcess:
         async def exporting():
             days = Period(*(date.fromisoformat(statement[name]) for name in ("from", "to")))
             database, teams = self.service.database, self.service.teams
-            export = await open_export(database, teams, team, days, as_of=statement["as_of"])
+            actor = Actor("operator", self.service.clock)
+            export = await open_export(database, teams, actor, team, days, as_of=statement["as_of"])
             return b"".join([chunk async for chunk in export.chunks])
 
         return recount(statement, self.run(exporting()))

@@ -2,6 +2,13 @@
 
 import click
 
+from truetally_cli.admin.expiry import (
+    EXPIRY,
+    describe_expiry,
+    format_expiry,
+    format_last_use,
+    warn_of_expiring,
+)
 from truetally_cli.admin.formatting import Json, format_time, print_list
 from truetally_cli.admin.parsing import given_options
 from truetally_cli.connection import Api, pass_api, path
@@ -30,6 +37,7 @@ def command() -> None:
 )
 @click.option("--member", metavar="MEMBER", help="Bind the key to one member.")
 @click.option("--label", help="What the key is for.")
+@click.option("--expires", type=EXPIRY, help="Like 90d or 2027-06-30 (UTC). [default: never]")
 @_fleet_option
 @json_option
 @pass_api
@@ -37,6 +45,7 @@ def create_key(
     api: Api,
     team: str | None,
     scopes: tuple[str, ...],
+    expires: Json | None,
     fleet: bool,
     as_json: bool,
     **fields: object,
@@ -48,10 +57,13 @@ def create_key(
     names = " ".join(scopes).replace(",", " ").split() if scopes else None
     if fleet and (fields["member"] or set(names or ()) - {"ingest"}):
         raise Failure("A fleet key has only the scope ingest, and no member.", Exit.USAGE)
-    key = api.post(_keys_path(api, team, fleet), given_options(scopes=names, **fields))
+    key = api.post(
+        _keys_path(api, team, fleet), given_options(scopes=names, **fields, **(expires or {}))
+    )
     if as_json:
         return print_json(key)
-    warn(f"Created {key['id']} ({_describe_scopes(key)}). Keep it now; it is shown once:")
+    expiry = f" {describe_expiry(key)}" if key["expires_at"] else ""
+    warn(f"Created {key['id']} ({_describe_scopes(key)}).{expiry} Keep it now; it is shown once:")
     return say(key["key"])
 
 
@@ -62,20 +74,41 @@ def create_key(
 @pass_api
 def list_keys(api: Api, team: str | None, fleet: bool, as_json: bool) -> None:
     """List a team's keys, oldest first."""
-    keys = api.items(_keys_path(api, team, fleet))
+    keys = sorted(api.items(_keys_path(api, team, fleet)), key=lambda key: key["created_at"])
+    expiry = {"Expires (UTC)": format_expiry} if any(key["expires_at"] for key in keys) else {}
     print_list(
-        sorted(keys, key=lambda key: key["created_at"]),
+        keys,
         as_json,
         {
             "Id": lambda key: key["id"],
             "Scopes": _describe_scopes,
             "Label": lambda key: key["label"],
-            "Last used (UTC)": lambda k: (
-                "revoked" if k["revoked_at"] else format_time(k["last_used_at"])
-            ),
+            **expiry,
+            "Last used (UTC)": format_last_use,
         },
         right=("Last used (UTC)",),
         empty=f"No keys. Make one with `truetally key create{' --fleet' if fleet else ''}`.",
+    )
+    warn_of_expiring(keys, "Make a new key, and move the senders to it.")
+
+
+@command.command("expiring")
+@json_option
+@pass_api
+def list_expiring_keys(api: Api, as_json: bool) -> None:
+    """List all teams' keys and fleet keys that expire within 14 days, soonest first."""
+    print_list(
+        api.items(path("expiring-keys")),
+        as_json,
+        {
+            "Team": lambda key: key["team"] or "(fleet)",
+            "Id": lambda key: key["id"],
+            "Label": lambda key: key["label"],
+            "Expires (UTC)": lambda key: format_time(key["expires_at"]),
+            "Last used (UTC)": format_last_use,
+        },
+        right=("Last used (UTC)",),
+        empty="No key expires within 14 days.",
     )
 
 

@@ -7,6 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from truetally_server.api.failed_authentication import note_if_failed_authentication
 from truetally_server.api.permissions import check_permission
 from truetally_server.api.problem_documents import problem_response, validation_problem
 from truetally_server.platform.errors import Problem, internal_error
@@ -17,6 +18,7 @@ def install_error_handlers(api: FastAPI) -> None:
 
     @api.exception_handler(Problem)
     async def refuse(request: Request, problem: Problem) -> Response:
+        note_if_failed_authentication(request.scope, problem)
         return problem_response(problem)
 
     @api.exception_handler(RequestValidationError)
@@ -24,7 +26,7 @@ def install_error_handlers(api: FastAPI) -> None:
         try:
             await check_permission(request)
         except Problem as refusal:
-            return problem_response(refusal)
+            return await refuse(request, refusal)
         return problem_response(validation_problem(error.errors()[0]))
 
     @api.exception_handler(HTTPException)

@@ -20,6 +20,7 @@ from truetally_server.api.bodies import (
     too_large,
 )
 from truetally_server.api.direct_routes import direct_route
+from truetally_server.api.failed_authentication import note_if_failed_authentication
 from truetally_server.api.ingest_endpoint import ENDPOINTS, answer_ingest, note_refusal
 from truetally_server.api.otlp_endpoint import SIGNALS, answer_otlp, error_response, media_type_of
 from truetally_server.api.permissions import acting_for
@@ -97,6 +98,7 @@ class Gate:
                 status = await self._call_api(scope, receive, send)
         except Problem as problem:
             status = problem.status
+            note_if_failed_authentication(scope, problem)
             # Its frames hold the body, often in a cycle that would wait for the garbage collector.
             problem.__traceback__ = problem.__context__ = problem.__cause__ = None
             if is_otlp:

@@ -10,6 +10,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
+from truetally_core import audit_wording
 from truetally_core.meters import DOLLAR_METERS
 from truetally_core.wording import counted
 from truetally_server.console import charts, wording
@@ -42,6 +43,9 @@ _templates = Environment(
 _templates.filters |= {
     function.__name__: function
     for function in (
+        audit_wording.changes_in_words,
+        audit_wording.details_to_show,
+        audit_wording.in_words,
         counted,
         wording.ago,
         wording.amount,

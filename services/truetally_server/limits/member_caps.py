@@ -10,7 +10,7 @@ from truetally_server.limits.thresholds import announce_crossings
 from truetally_server.platform.db.pool import Connection, Database
 from truetally_server.platform.fields import Amount, RequestBody, ShownAmount, checked_units
 from truetally_server.platform.paging import Page, page_of
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit_change
 from truetally_server.tenants.members import (
     IS_IN_USE,
     enrol_members,
@@ -30,6 +30,7 @@ _SET_CAP = """
 INSERT INTO member_caps (team_id, member_id, since, meter, units) VALUES ($1, $2, $3, $4, $5)
 ON CONFLICT (team_id, member_id, since) DO UPDATE SET meter = excluded.meter, units = excluded.units
 """
+_AUDITED = {"cap", "own_cap"}
 
 
 class MemberChange(RequestBody):
@@ -61,6 +62,7 @@ async def put_member(
         named = (team.id, member)
         stored = (await enrol_members(connection, {named}))[named]
         rules = team.rules_on(team.calendar.day_at(actor.clock()))
+        old = _member(rules, member, stored).model_dump(include=_AUDITED)
         if "cap" in change.model_fields_set:
             period, meter = rules.member_cap.window.start, rules.member_cap.scope.meter
             units = None if change.cap is None else checked_units("cap", meter, change.cap)
@@ -69,7 +71,8 @@ async def put_member(
             await announce_crossings(connection, [team], actor.clock(), [stored.id])
         shown = _member(rules, member, stored)
         details = {"member_id": shown.id, "cap": shown.cap}
-        await audit(connection, actor, "member.changed", team.id, details)
+        new = shown.model_dump(include=_AUDITED)
+        await audit_change(connection, actor, "member.changed", team.id, details, old=old, new=new)
     return shown
 
 

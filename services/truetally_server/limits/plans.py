@@ -27,7 +27,7 @@ from truetally_server.platform.fields import (
     refusing_bad_terms,
 )
 from truetally_server.platform.paging import Page, page_of
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit_change
 
 _NO_OVERAGE = (
     "The plan has no limit, so its overage is never charged. "
@@ -115,7 +115,8 @@ async def put_plan(database: Database, actor: Actor, name: str, change: PlanChan
             plan = changed_plan(name, stored.plan if stored else None, given)
         if stored is None or plan != stored.plan:
             await add_version(connection, plan)
-        await audit(connection, actor, "plan.set", None, plan_json(plan))
+        old, new = plan_json(stored.plan) if stored else {}, plan_json(plan)
+        await audit_change(connection, actor, "plan.set", None, new, old=old, new=new)
     warnings = await apply_plan_edit(database, actor.clock, name)
     if plan.included is None and plan.charges is not None and plan.charges.overage_usd:
         warnings.insert(0, _NO_OVERAGE)

@@ -14,6 +14,7 @@ from truetally_core.plans.timeline import Timeline
 from truetally_core.prices import CacheLifetime
 from truetally_server.limits.calendars import Zone, move_calendar
 from truetally_server.limits.plan_store import lock_plan
+from truetally_server.limits.term_differences import term_differences
 from truetally_server.limits.terms import store_terms
 from truetally_server.limits.warnings import Warned
 from truetally_server.platform.db.pool import LONG_TIMEOUT_SECONDS, Database
@@ -21,7 +22,7 @@ from truetally_server.platform.errors import invalid
 from truetally_server.platform.fields import Day, Name, RequestBody, Whole, refusing_bad_terms
 from truetally_server.platform.paging import Page, page_of
 from truetally_server.platform.slices import map_in_slices
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit_change
 from truetally_server.tenants.directory import Directory
 from truetally_server.tenants.team import Team
 from truetally_server.tenants.teams import (
@@ -36,6 +37,7 @@ _PAGE = """
 SELECT t.id, s.version FROM teams t JOIN team_state s ON s.team_id = t.id
 WHERE t.name > $1 AND NOT t.internal ORDER BY t.name LIMIT $2
 """
+_NOT_AUDITED = {"team", "created_at", "scheduled"}
 
 
 def _one_error(value: object, validate: ValidatorFunctionWrapHandler) -> object:
@@ -121,7 +123,9 @@ async def put_team(
             today = team.first_open_day(calendar.day_at(now))
             timeline = _with_change(timeline, today, change, stored.plan)
         (outcome,) = await store_terms(connection, {team: timeline}, now, stored.version)
-        await audit(connection, actor, "team.created" if is_new else "team.changed", team.id, given)
+        old, new = _audited(team, outcome.team, now, is_new)
+        action = "team.created" if is_new else "team.changed"
+        await audit_change(connection, actor, action, team.id, given, old=old, new=new)
     return ChangedTeam(**dict(settings_of(outcome.team, now)), warnings=outcome.warnings)
 
 
@@ -137,7 +141,9 @@ async def withdraw_change(database: Database, actor: Actor, team: Team, number: 
         for step in team.timeline.scheduled(today):
             if step.change.number == number:
                 details |= step_json(step)
-        await audit(connection, actor, "team.change_withdrawn", team.id, details)
+        old, new = _audited(team, outcome.team, now)
+        action = "team.change_withdrawn"
+        await audit_change(connection, actor, action, team.id, details, old=old, new=new)
     return ChangedTeam(**dict(settings_of(outcome.team, now)), warnings=outcome.warnings)
 
 
@@ -167,6 +173,20 @@ async def list_teams(
     listed = await teams.at_least([(team_id, version) for team_id, version in records])
     shown = await map_in_slices(lambda team: settings_of(team, now), listed)
     return page_of(shown, limit, lambda team: team.team)
+
+
+def _audited(
+    before: Team, after: Team, now: float, is_new: bool = False
+) -> tuple[dict[str, object], dict[str, object]]:
+    """Return a team's old and new values, for the audit log."""
+    old, new = (settings_of(team, now).model_dump(exclude=_NOT_AUDITED) for team in (before, after))
+    today = after.calendar.day_at(now)
+    if is_new:
+        return {}, new | {"scheduled": [*map(step_json, after.timeline.scheduled(today))]}
+    for field in TERM_FIELDS:
+        del old[field], new[field]
+    old_terms, new_terms = term_differences(before.timeline, after.timeline, today)
+    return old | old_terms, new | new_terms
 
 
 def _with_change(timeline: Timeline, today: date, change: TeamChange, plan: Plan) -> Timeline:

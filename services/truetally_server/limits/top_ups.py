@@ -24,7 +24,7 @@ from truetally_server.platform.fields import (
     refusing_bad_terms,
 )
 from truetally_server.platform.paging import Page, page_of
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit_change
 from truetally_server.tenants.team import Team
 from truetally_server.tenants.teams import changing
 
@@ -83,7 +83,8 @@ async def add_top_up(
         shown = _shown(team, record, now)
         if is_new:
             await store_terms(connection, {team: team.timeline}, now)
-            await audit(connection, actor, "top_up.added", team.id, _audited(shown))
+            added = _audited(shown)
+            await audit_change(connection, actor, "top_up.added", team.id, added, old={}, new=added)
     return shown
 
 
@@ -101,10 +102,13 @@ async def cancel_top_up(
             if not team.account.can_cancel(_stored(record)):
                 detail = "A closed period has drawn on that top-up, so it cannot be cancelled."
                 raise Problem(409, "top_up_drawn", detail)
+            old = _shown(team, record, now).model_dump(include={"state", "balance"})
             (record,) = await connection.fetch(_CANCEL, team.id, top_up_id, actor.now())
             ((_, warnings),) = await store_terms(connection, {team: team.timeline}, now)
-            details = _audited(_shown(team, record, now))
-            await audit(connection, actor, "top_up.cancelled", team.id, details)
+            cancelled = _shown(team, record, now)
+            details, new = _audited(cancelled), cancelled.model_dump(include=set(old))
+            action = "top_up.cancelled"
+            await audit_change(connection, actor, action, team.id, details, old=old, new=new)
     return CancelledTopUp(**dict(_shown(team, record, now)), warnings=warnings)
 
 

@@ -9,7 +9,7 @@ from truetally_server.platform.clocks import ClockCheck, clock_skewed, set_trust
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import Problem
 from truetally_server.platform.fields import Day, RequestBody
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit_change
 
 # The operator gives the date where they are, and these are the extremes of the world's zones.
 _ZONE_BEHIND, _ZONE_AHEAD = timedelta(hours=12), timedelta(hours=14)
@@ -57,4 +57,5 @@ async def confirm_date(
     async with database.transaction() as connection:
         await set_trusted_time(connection, now)
         details = {"date": str(today), "last_trusted_date": str(last_trusted.date())}
-        await audit(connection, actor, "clock.confirmed", None, details)
+        old, new = {"trusted_date": last_trusted.date()}, {"trusted_date": now.date()}
+        await audit_change(connection, actor, "clock.confirmed", None, details, old=old, new=new)

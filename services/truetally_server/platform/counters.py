@@ -34,6 +34,12 @@ UNCHECKED_CALLS = Counter(
     "Calls that senders made under a hard limit with no answer to their holds, as later reported.",
     registry=REGISTRY,
 )
+AUTHENTICATION_FAILURES = Counter(
+    "truetally_authentication_failures",
+    "Requests and sign-ins whose key or token was refused, by reason.",
+    ["reason"],
+    registry=REGISTRY,
+)
 _REQUEST_SECONDS = Histogram(
     "truetally_request_duration_seconds",
     "Time to answer a request, by route and status.",
@@ -70,6 +76,8 @@ def _latency(route: str, status: int) -> Callable[[float], None]:
 # A series that first appears at 50 hides those 50 from increase(), so known ones start at 0.
 for _component in ("redis", "jobs", "problem_log"):
     DEGRADED.labels(_component)
+for _reason in ("missing_key", "unknown_key", "key_expired"):
+    AUTHENTICATION_FAILURES.labels(_reason)
 for _route in ("/v1/events", "/ledger", "/v1/logs", "/v1/traces"):
     for _status in (200, 503):
         _latency(_route, _status)

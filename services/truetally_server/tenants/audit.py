@@ -1,37 +1,26 @@
-"""The audit log: who changed what."""
+"""Write the audit log: who changed what from what to what, and who signed in or took data out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
 
 from truetally_server.platform.clocks import Clock, utc_now
 from truetally_server.platform.db.batches import delete_in_batches
 from truetally_server.platform.db.pool import Connection, Database
-from truetally_server.platform.paging import Page, page_of
+from truetally_server.tenants.persons import PERSON_PREFIX
 
 # The actor of the changes that a job makes.
 SERVICE = "service"
 
-_ADD = "INSERT INTO audit_log (team_id, at, actor, action, details) VALUES ($1, $2, $3, $4, $5)"
-_LIST = """
-SELECT a.id, a.at, a.actor, a.action, a.details, t.name AS team
-FROM audit_log a LEFT JOIN teams t ON t.id = a.team_id
-WHERE a.id < $1 {} ORDER BY a.id DESC LIMIT $2
+SIGNED_IN, EXPORTED, RECEIPT_ISSUED = "console.signed_in", "rows.exported", "receipt.issued"
+# The actions that change nothing.
+ACCESS_ACTIONS = (SIGNED_IN, EXPORTED, RECEIPT_ISSUED)
+
+_ADD = """
+INSERT INTO audit_log (team_id, at, actor, action, details, changes) VALUES ($1, $2, $3, $4, $5, $6)
 """
-
-
-class AuditEntry(BaseModel):
-    id: int
-    at: datetime
-    team: str | None = Field(examples=["starter"])
-    actor: str = Field(description="`operator`, or a key's id.", examples=["operator"])
-    action: str = Field(examples=["team.changed"])
-    details: dict[str, Any] = Field(examples=[{"seats": 12}])
-
-
 _ADD_BATCH = """
 UPDATE audit_log SET details = details
     || jsonb_build_object('rows', (details->>'rows')::bigint + $5::bigint, 'finished', $6::bool)
@@ -45,7 +34,7 @@ RETURNING id
 class Actor:
     """Who makes a change, and the clock that dates it."""
 
-    # `operator`, `service`, or a key's id.
+    # `SERVICE`, or a credential's `actor_id`.
     id: str
     clock: Clock
 
@@ -60,17 +49,49 @@ async def audit(
     team_id: int | None,
     details: Mapping[str, object],
 ) -> None:
-    """Record a change, in the transaction that makes it. Name members by id, never by name."""
-    await connection.execute(_ADD, team_id, actor.now(), actor.id, action, details)
+    """Record an event, in the transaction that causes it. Name members by id, never by name.
+
+    For values that are set, use `audit_change`.
+    """
+    await connection.execute(_ADD, team_id, actor.now(), actor.id, action, details, None)
 
 
-async def list_entries(
-    database: Database, team_id: int | None, cursor: int, limit: int
-) -> Page[AuditEntry]:
-    """Return a page of one team's entries, newest first. Pass None for the whole log."""
-    which, arguments = ("", []) if team_id is None else ("AND a.team_id = $3", [team_id])
-    records = await database.fetch(_LIST.format(which), cursor or 2**62, limit + 1, *arguments)
-    return page_of([AuditEntry(**record) for record in records], limit, lambda entry: entry.id)
+async def audit_change(
+    connection: Connection,
+    actor: Actor,
+    action: str,
+    team_id: int | None,
+    details: Mapping[str, object],
+    *,
+    old: Mapping[str, object],
+    new: Mapping[str, object],
+) -> None:
+    """Record the values that differ between `old` and `new`, and nothing if none does.
+
+    `old` is empty for what is created, and `new` for what is deleted.
+    """
+    before, after = (_flattened(to_jsonable_python(values)) for values in (old, new))
+    changes = {
+        name: {"old": before.get(name), "new": after.get(name)}
+        for name in before | after
+        if before.get(name) != after.get(name)
+    }
+    if changes:
+        await connection.execute(_ADD, team_id, actor.now(), actor.id, action, details, changes)
+
+
+async def audit_access(
+    database: Database, actor: Actor, action: str, team_id: int, details: Mapping[str, object]
+) -> None:
+    """Record that data is about to be handed out. If this fails, hand out nothing."""
+    async with database.connection() as connection:
+        await audit(connection, actor, action, team_id, to_jsonable_python(details))
+
+
+async def anonymize_actor(connection: Connection, team_id: int, member: str, shown_id: str) -> None:
+    """Put a member's id for its name in the entries that it caused when signed in with no key."""
+    query = "UPDATE audit_log SET actor = $3 WHERE team_id = $1 AND actor = $2"
+    await connection.execute(query, team_id, PERSON_PREFIX + member, PERSON_PREFIX + shown_id)
 
 
 async def prune_audit_log(database: Database, oldest: datetime) -> None:
@@ -95,3 +116,16 @@ async def audit_batch(
     if found is None and rows:
         progress = {"rows": rows, "finished": is_last}
         await audit(connection, actor, action, team_id, {**details, **progress})
+
+
+def _flattened(values: Mapping[str, object], prefix: str = "") -> dict[str, object]:
+    """Return nested values under dotted names. The items of a list go by their own `name`s."""
+    flat: dict[str, object] = {}
+    for name, value in values.items():
+        if isinstance(value, list) and all(isinstance(i, dict) and "name" in i for i in value):
+            value = {item["name"]: item | {"name": None} for item in value}
+        if isinstance(value, dict):
+            flat |= _flattened(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = value
+    return flat

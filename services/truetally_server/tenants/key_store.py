@@ -1,4 +1,4 @@
-"""Write `api_keys`. Functions that revoke return digests, for `KeyRing.forget`."""
+"""Write `api_keys`. Functions that revoke many return digests, for `KeyRing.forget`."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -40,11 +40,9 @@ async def record_use(database: Database, key_ids: Collection[str]) -> None:
     await database.fetch(_RECORD_USE, list(key_ids))
 
 
-async def revoke(connection: Connection, team_id: int, key_id: str) -> bytes | None:
-    """Revoke a key and return its digest, or None if the team has no such key."""
-    query = _REVOKE.format(also="", which="AND id = $2")
-    digest: bytes | None = await connection.fetchval(query, team_id, key_id)
-    return digest
+async def revoke(connection: Connection, team_id: int, key_id: str) -> None:
+    """Revoke a key."""
+    await connection.execute(_REVOKE.format(also="", which="AND id = $2"), team_id, key_id)
 
 
 async def revoke_for_member(database: Database, team_id: int, member: str) -> list[bytes]:

@@ -18,9 +18,9 @@ from truetally_server.platform.fields import (
 )
 from truetally_server.platform.paging import Page, page_of
 from truetally_server.tenants import key_store
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit_change
 from truetally_server.tenants.credentials import FLEET, KeyRing, digest_of
-from truetally_server.tenants.expiry import ExpiresAt, State, check_expiry, state_of
+from truetally_server.tenants.expiry import SOON, ExpiresAt, State, check_expiry, state_of
 from truetally_server.tenants.members import own_name
 from truetally_server.tenants.team import Team
 
@@ -29,6 +29,12 @@ KeyScope = Literal["ingest", "read", "admin"]
 _SHOWN = """
 SELECT id, scopes, member, label, created_at, expires_at, last_used_at, revoked_at FROM api_keys
 """
+_EXPIRING = """
+SELECT k.*, t.name AS team FROM api_keys k LEFT JOIN teams t ON t.id = k.team_id
+WHERE k.revoked_at IS NULL AND k.expires_at > $1 AND k.expires_at <= $2
+ORDER BY k.expires_at, k.id OFFSET $3 LIMIT $4
+"""
+_LOCK = "SELECT * FROM api_keys WHERE team_id = $1 AND id = $2 FOR UPDATE"
 
 
 class NewKey(RequestBody):
@@ -58,6 +64,10 @@ class Key(BaseModel):
 
 class CreatedKey(Key):
     key: str = Field(description="Shown only here.", examples=["tt_0a1b2c3d4e5f_..."])
+
+
+class ExpiringKey(Key):
+    team: str | None = Field(description="Null for a fleet key.", examples=["starter"])
 
 
 async def add_key(
@@ -108,7 +118,10 @@ async def _create(
         )
         (record,) = await connection.fetch(f"{_SHOWN} WHERE id = $1", key_id)
         details = {"key_id": key_id, "scopes": record["scopes"]}
-        await audit(connection, actor, "key.created", team.id if team else None, details)
+        values = {"scopes": record["scopes"], "expires_at": record["expires_at"]}
+        await audit_change(
+            connection, actor, "key.created", owner or None, details, old={}, new=values
+        )
     return CreatedKey(key=key, **dict(_shown(record, now)))
 
 
@@ -121,16 +134,31 @@ async def list_keys(
     return page_of([_shown(record, now) for record in records], limit, lambda key: key.id)
 
 
+async def list_expiring_keys(
+    database: Database, now: datetime, cursor: int, limit: int
+) -> Page[ExpiringKey]:
+    """Return a page of all teams' keys and fleet keys that expire soon, soonest first."""
+    records = await database.fetch(_EXPIRING, now, now + SOON, cursor, limit + 1)
+    expiring = [ExpiringKey(state="expiring", **record) for record in records]
+    return page_of(expiring, limit, lambda _: cursor + limit)
+
+
 async def revoke_key(
     database: Database, ring: KeyRing, actor: Actor, team: Team | None, key_id: str
 ) -> None:
     """Revoke a key. This worker refuses it at once, and the others after their next poll."""
+    owner = _owner_id(team)
     async with database.transaction() as connection:
-        digest = await key_store.revoke(connection, _owner_id(team), key_id)
-        if digest is None:
+        record = await connection.fetchrow(_LOCK, owner, key_id)
+        if record is None:
             raise not_found("key", key_id)
-        await audit(connection, actor, "key.revoked", team.id if team else None, {"key_id": key_id})
-    ring.forget(digest)
+        await key_store.revoke(connection, owner, key_id)
+        old = {"state": state_of(record["expires_at"], record["revoked_at"], actor.now())}
+        details, new = {"key_id": key_id}, {"state": "revoked"}
+        await audit_change(
+            connection, actor, "key.revoked", owner or None, details, old=old, new=new
+        )
+    ring.forget(record["digest"])
 
 
 def _shown(record: asyncpg.Record, now: datetime) -> Key:

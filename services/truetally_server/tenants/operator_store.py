@@ -51,9 +51,11 @@ async def replace_token(
     return record
 
 
-async def revoke(connection: Connection, operator_id: str, now: datetime) -> None:
-    """Revoke an operator, with both of its tokens."""
-    await connection.execute("UPDATE operators SET revoked_at = $2 WHERE id = $1", operator_id, now)
+async def revoke(connection: Connection, operator_id: str, now: datetime) -> asyncpg.Record:
+    """Revoke an operator, with both of its tokens, and return it."""
+    query = "UPDATE operators SET revoked_at = coalesce(revoked_at, $2) WHERE id = $1 RETURNING *"
+    (record,) = await connection.fetch(query, operator_id, now)
+    return record
 
 
 async def record_use(database: Database, operator_ids: Collection[str]) -> None:

@@ -13,7 +13,7 @@ from truetally_server.platform.errors import Problem, not_found
 from truetally_server.platform.fields import RequestBody, Whole
 from truetally_server.platform.paging import Page, page_of
 from truetally_server.tenants import operator_store
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit_change
 from truetally_server.tenants.credentials import OPERATOR_ID_PREFIX, Role, digest_of
 from truetally_server.tenants.expiry import ExpiresAt, State, check_expiry, state_of
 
@@ -82,7 +82,7 @@ async def create_operator(database: Database, actor: Actor, new: NewOperator) ->
         if record is None:
             detail = f"There is an operator named {new.name!r}. Rotate its token, or revoke it."
             raise Problem(409, "operator_exists", detail)
-        await audit(connection, actor, "operator.created", None, _audited(record))
+        await _audit(connection, actor, "operator.created", None, record)
     return OperatorWithToken(token=token, **dict(_shown(record, now)))
 
 
@@ -109,17 +109,16 @@ async def rotate_token(
         record = await operator_store.replace_token(
             connection, operator_id, digest, rotation.expiry(now), overlap_ends_at
         )
-        await audit(connection, actor, "operator.rotated", None, _audited(record))
+        await _audit(connection, actor, "operator.rotated", before, record)
     return OperatorWithToken(token=token, **dict(_shown(record, now)))
 
 
 async def revoke_operator(database: Database, actor: Actor, operator_id: str) -> None:
     """Revoke an operator. Its tokens and sessions stop at once, and its name is free again."""
     async with database.transaction() as connection:
-        record = await _lock(connection, operator_id)
-        if record["revoked_at"] is None:
-            await operator_store.revoke(connection, operator_id, actor.now())
-            await audit(connection, actor, "operator.revoked", None, _audited(record))
+        before = await _lock(connection, operator_id)
+        record = await operator_store.revoke(connection, operator_id, actor.now())
+        await _audit(connection, actor, "operator.revoked", before, record)
 
 
 def _new_token() -> tuple[str, bytes]:
@@ -139,5 +138,17 @@ def _shown(record: asyncpg.Record, now: datetime) -> NamedOperator:
     return NamedOperator(state=state, **record)
 
 
-def _audited(record: asyncpg.Record) -> dict[str, object]:
-    return {"operator_id": record["id"], "name": record["name"], "role": record["role"]}
+async def _audit(
+    connection: Connection,
+    actor: Actor,
+    action: str,
+    before: asyncpg.Record | None,
+    after: asyncpg.Record,
+) -> None:
+    def values(record: asyncpg.Record) -> dict[str, object]:
+        shown = _shown(record, actor.now()).model_dump(include={"role", "state", "expires_at"})
+        return shown | {"token_sha256": f"{record['digest'][:4].hex()}..."}
+
+    details = {"operator_id": after["id"], "name": after["name"]}
+    old = values(before) if before else {}
+    await audit_change(connection, actor, action, None, details, old=old, new=values(after))

@@ -20,10 +20,10 @@ class Need(Enum):
     READ_ADMIN = "a key with the scope admin, or an operator's token"
     ADMIN = "a key with the scope admin"
     # For reading across teams, or what belongs to no team.
-    READ_ALL = "an operator's token"
+    READ_ALL = "the operator token, or a named operator's"
     # For changing anything as an operator.
     OPERATOR = "the operator token, or an owner's"
-    METRICS = "the metrics token or an operator's token"
+    METRICS = "the metrics token, the operator token or a named operator's"
 
 
 _SCOPES_FOR = {

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from truetally_server.platform.clocks import Clock, utc_now
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import Problem
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import SIGNED_IN, Actor, audit
 from truetally_server.tenants.credentials import (
     AuthenticationFailed,
     Credential,
@@ -100,7 +100,7 @@ async def _start(
         await connection.execute(_START, digest_of(token), team_id, *sealed, now + LIFETIME)
         actor = Actor(credential.actor_id, now.timestamp)
         details = {"role": credential.role} if credential.role else {}
-        await audit(connection, actor, "console.signed_in", team_id or None, details)
+        await audit(connection, actor, SIGNED_IN, team_id or None, details)
     return token
 
 
@@ -109,5 +109,5 @@ def _require_reader(credential: Credential) -> None:
         limit = "That key can only send rows"
         if may(credential, Need.METRICS):
             limit = "The metrics token can only read /metrics"
-        detail = f"{limit}. Sign in with {Need.READ_OWN.value}, or {Need.READ_ALL.value}."
+        detail = f"{limit}. Sign in with {Need.READ_OWN.value}, or an operator's token."
         raise Problem(403, "missing_scope", detail)

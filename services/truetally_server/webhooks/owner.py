@@ -34,8 +34,8 @@ INSERT INTO webhook_endpoints (team_id, id, url, encrypted_secret, label, format
 VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *
 """
 _LIST = "SELECT * FROM webhook_endpoints WHERE team_id = $1 AND id > $2 ORDER BY id LIMIT $3"
-_DELETE = "DELETE FROM webhook_endpoints WHERE team_id = $1 AND id = $2 RETURNING true"
-_EXISTS = "SELECT true FROM webhook_endpoints WHERE team_id = $1 AND id = $2"
+_DELETE = "DELETE FROM webhook_endpoints WHERE team_id = $1 AND id = $2 RETURNING url"
+_URL = "SELECT url FROM webhook_endpoints WHERE team_id = $1 AND id = $2"
 _TESTS_SINCE = f"""
 SELECT count(*) FROM webhook_deliveries
 WHERE team_id = $1 AND id > $2 AND type = '{TEST_EVENT_TYPE}'
@@ -101,24 +101,26 @@ class WebhookOwner:
     async def delete(self, webhook_id: str) -> None:
         """Delete an endpoint and its deliveries."""
         async with self.database.transaction() as connection:
-            if not await connection.fetchval(_DELETE, self.id, webhook_id):
+            if not (url := await connection.fetchval(_DELETE, self.id, webhook_id)):
                 raise not_found("webhook", webhook_id)
             await queue.delete_for_endpoint(connection, self.id, webhook_id)
-            await self._audit(connection, "webhook.deleted", webhook_id=webhook_id)
+            host = self._host(webhook_id, url)
+            await self._audit(connection, "webhook.deleted", webhook_id=webhook_id, host=host)
 
     async def send_test(self, webhook_id: str) -> Delivery:
         """Queue a test event for an endpoint."""
         now = self.actor.now()
         async with self.database.transaction() as connection:
             await take_team_lock(connection, TeamLock.WEBHOOKS, self.id)
-            if not await connection.fetchval(_EXISTS, self.id, webhook_id):
+            if not (url := await connection.fetchval(_URL, self.id, webhook_id)):
                 raise not_found("webhook", webhook_id)
             minute_ago = delivery_id_prefix(now - timedelta(minutes=1))
             if await connection.fetchval(_TESTS_SINCE, self.id, minute_ago) >= MAX_TESTS_PER_MINUTE:
                 detail = f"At most {MAX_TESTS_PER_MINUTE} test events may be sent in a minute."
                 raise Problem(429, "too_many_test_events", detail, retry_after_seconds=60)
             delivery_id = await queue.add_test(connection, self.id, webhook_id, now)
-            await self._audit(connection, "webhook.tested", webhook_id=webhook_id)
+            host = self._host(webhook_id, url)
+            await self._audit(connection, "webhook.tested", webhook_id=webhook_id, host=host)
             return await self._delivery(connection, delivery_id)
 
     async def deliveries(
@@ -148,6 +150,9 @@ class WebhookOwner:
         if record is None:
             raise not_found("delivery", delivery_id)
         return Delivery(**record)
+
+    def _host(self, webhook_id: str, encrypted_url: str) -> str:
+        return httpx.URL(WEBHOOK_URL.decrypt(self.cipher, webhook_id, encrypted_url)).host
 
     async def _audit(self, connection: Connection, action: str, **details: str) -> None:
         team_id = None if self.id == OPERATOR else self.id

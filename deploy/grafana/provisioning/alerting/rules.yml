@@ -742,6 +742,38 @@ groups:
     annotations:
       summary: Senders made calls without a check of their hard limits, which may have been passed.
       runbook: docs/alerts.md#truetallylimitsunchecked
+  - uid: TruetallyAuthenticationFailing
+    title: TruetallyAuthenticationFailing
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: truetally-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: sum by (reason) (increase(truetally_authentication_failures_total[30m])) >= 20
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      queryType: math
+      model:
+        refId: B
+        datasource:
+          type: __expr__
+          uid: __expr__
+        type: math
+        expression: is_number($A)
+    for: 4m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: ticket
+    annotations:
+      summary: Keys or sign-ins keep being refused, for the reason {{ $labels.reason }}.
+      runbook: docs/alerts.md#truetallyauthenticationfailing
   - uid: TruetallyWebhooksStuck
     title: TruetallyWebhooksStuck
     condition: B

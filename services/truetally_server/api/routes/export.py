@@ -44,5 +44,7 @@ async def export_rows(
     member = caller.member_in_view(member)
     days = day_range(team, start, end, service.clock())
     return export_response(
-        await open_export(service.database, service.teams, team, days, file_format, member, as_of)
+        await open_export(
+            service.database, service.teams, caller.actor, team, days, file_format, member, as_of
+        )
     )

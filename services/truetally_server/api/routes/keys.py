@@ -4,12 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from truetally_server.api.parameters import Limit, TextCursor
+from truetally_server.api.parameters import Limit, NumberCursor, TextCursor
 from truetally_server.api.permissions import Operator, OperatorReader, TeamAdmin, TeamAdminReader
 from truetally_server.platform.fields import Identifier
 from truetally_server.platform.paging import DEFAULT_LIMIT, Page
 from truetally_server.tenants import keys
-from truetally_server.tenants.keys import CreatedKey, Key, NewFleetKey, NewKey
+from truetally_server.tenants.keys import CreatedKey, ExpiringKey, Key, NewFleetKey, NewKey
 
 router = APIRouter(tags=["keys"])
 
@@ -58,3 +58,12 @@ async def revoke_fleet_key(caller: Operator, key_id: KeyId) -> None:
     """Revoke a fleet key. Every replica refuses it within two seconds."""
     service = caller.service
     await keys.revoke_key(service.database, service.keys, caller.actor, None, key_id)
+
+
+@router.get("/v1/expiring-keys")
+async def list_expiring_keys(
+    caller: OperatorReader, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
+) -> Page[ExpiringKey]:
+    """All teams' keys and fleet keys that expire soon, soonest first."""
+    service = caller.service
+    return await keys.list_expiring_keys(service.database, service.now(), cursor, limit)

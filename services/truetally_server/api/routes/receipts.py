@@ -23,7 +23,7 @@ async def create_receipt(caller: TeamReader, days: ReceiptRequest) -> Receipt:
     """Signed totals and a digest of the rows, as they stand now. The server keeps no copy."""
     service = caller.service
     return await issue_receipt(
-        service.database, service.settings, caller.target, days, service.now()
+        service.database, service.settings, caller.actor, caller.target, days
     )
 
 

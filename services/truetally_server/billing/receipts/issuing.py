@@ -13,6 +13,7 @@ from truetally_server.billing.receipts.keys import current_key
 from truetally_server.billing.receipts.shapes import Receipt, ReceiptRequest
 from truetally_server.platform.db.pool import Connection, Database
 from truetally_server.platform.settings import Settings
+from truetally_server.tenants.audit import RECEIPT_ISSUED, Actor, audit_access
 from truetally_server.tenants.team import Team
 from truetally_server.usage.days import day_range
 from truetally_server.usage.reports.sums import sum_days
@@ -48,9 +49,10 @@ def receipt_fields(
 
 
 async def issue_receipt(
-    database: Database, settings: Settings, team: Team, request: ReceiptRequest, now: datetime
+    database: Database, settings: Settings, actor: Actor, team: Team, request: ReceiptRequest
 ) -> Receipt:
     """Return the signed totals and digest of a range of days, as of the latest commit."""
+    now = actor.now()
     days = day_range(team, request.start, request.end, now.timestamp())
     async with snapshot(database) as connection:
         as_of = await last_commit(connection, team.id, days.start)
@@ -58,4 +60,6 @@ async def issue_receipt(
     rows = await digest_rows(database, Selection(team.id, days, as_of))
     fields = receipt_fields(team, days, as_of, rows, sum((t for _, t in sums), Tally()), now)
     key = await current_key(database, settings, now)
+    details = {"from": days.start, "to": days.end, "as_of": as_of}
+    await audit_access(database, actor, RECEIPT_ISSUED, team.id, details)
     return Receipt.of(canonical(sign(document_of("receipt", fields), key)))

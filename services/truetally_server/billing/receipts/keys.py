@@ -16,7 +16,7 @@ from truetally_server.platform.db.stored_secrets import PRIVATE_SIGNING_KEY
 from truetally_server.platform.encryption import Cipher
 from truetally_server.platform.errors import Problem, StartupError
 from truetally_server.platform.settings import Settings
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit_change
 
 _KEYS = "SELECT id, public_key, created_at FROM signing_keys"
 _IN_USE = """
@@ -70,9 +70,11 @@ async def rotate_key(database: Database, settings: Settings, actor: Actor) -> Si
         raise Problem(409, "signing_key_configured", detail)
     async with database.transaction() as connection:
         await connection.execute("LOCK TABLE signing_keys IN EXCLUSIVE MODE")
+        old = {"id": await connection.fetchval(_IN_USE)}
         await connection.execute("UPDATE signing_keys SET encrypted_private_key = NULL")
         new_id = await _generate(connection, settings.cipher, actor.now())
-        await audit(connection, actor, "signing_key.rotated", None, {"id": new_id})
+        new = {"id": new_id}
+        await audit_change(connection, actor, "signing_key.rotated", None, new, old=old, new=new)
         (record,) = await connection.fetch(f"{_KEYS} WHERE id = $1", new_id)
     return SigningKey(**record)
 

@@ -10,7 +10,7 @@ from truetally_server.billing.stripe.charges import UNSENT_STATES, Charge, Mode,
 from truetally_server.billing.stripe.status import StripeCharge, statement_charges
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import Problem
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit_change
 from truetally_server.tenants.team import Team
 
 Action = Literal["release", "retry", "skip"]
@@ -51,6 +51,7 @@ async def decide(
             detail = f"There is nothing to {action}: each of the statement's charges is {states}."
             raise Problem(409, "nothing_to_do", detail)
         customer = await store.present_customer(connection, team.id)
+        old = _audited(charges)
         for charge in charges:
             if action == "skip":
                 _skip(charge, now)
@@ -58,8 +59,19 @@ async def decide(
                 _queue(charge, action, customer, mode, now)
             await store.save(connection, charge)
         details = {"statement": statement, "lines": [charge.line for charge in charges]}
-        await audit(connection, actor, f"stripe.{action}", team.id, details)
+        new = _audited(charges)
+        await audit_change(
+            connection, actor, f"stripe.{action}", team.id, details, old=old, new=new
+        )
         return StatementCharges(charges=await statement_charges(connection, team.id, statement))
+
+
+def _audited(charges: list[Charge]) -> dict[str, object]:
+    fields = ("state", "reason", "customer", "next_attempt_at")
+    return {
+        f"line {charge.line}": {field: getattr(charge, field) for field in fields}
+        for charge in charges
+    }
 
 
 def _skip(charge: Charge, now: datetime) -> None:

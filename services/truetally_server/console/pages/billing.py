@@ -81,7 +81,9 @@ async def download_statement_rows(visit: TeamReaderVisit, number: StatementNumbe
     statement = await statement_summary(service.database, team.id, number)
     days = Period(date.fromisoformat(statement.start), date.fromisoformat(statement.end))
     return export_response(
-        await open_export(service.database, service.teams, team, days, as_of=statement.as_of)
+        await open_export(
+            service.database, service.teams, visit.caller.actor, team, days, as_of=statement.as_of
+        )
     )
 
 
@@ -90,7 +92,9 @@ async def download_receipt(visit: TeamReaderVisit, form: Posted) -> Response:
     """Send a new receipt for the days in the form."""
     service, team = visit.caller.service, visit.caller.target
     days = _requested_days(form.text("first"), form.text("last"))
-    receipt = await issue_receipt(service.database, service.settings, team, days, service.now())
+    receipt = await issue_receipt(
+        service.database, service.settings, visit.caller.actor, team, days
+    )
     headers = attachment(f"{team.name}-receipt-{days.start}-{days.end}.json")
     return Response(receipt.model_dump_json(indent=2), 200, headers, "application/json")
 
@@ -109,7 +113,16 @@ async def download_rows(
     days = day_range(team, asked.start, asked.end, service.clock())
     member, commit = visit.caller.member_in_view(), int(as_of) if as_of else None
     return export_response(
-        await open_export(service.database, service.teams, team, days, file_format, member, commit)
+        await open_export(
+            service.database,
+            service.teams,
+            visit.caller.actor,
+            team,
+            days,
+            file_format,
+            member,
+            commit,
+        )
     )
 
 

@@ -10,7 +10,7 @@ from truetally_server.console.visits import (
     page_router,
 )
 from truetally_server.ingest.problems import recent_problems
-from truetally_server.tenants.audit import list_entries
+from truetally_server.tenants.audit_reading import Kind, list_entries
 
 router = page_router()
 
@@ -23,13 +23,17 @@ async def problems_page(visit: TeamReaderVisit, cursor: NumberCursor = 0) -> Res
 
 
 @router.get("/teams/{team}/audit")
-async def team_audit_page(visit: TeamReaderVisit, cursor: NumberCursor = 0) -> Response:
+async def team_audit_page(
+    visit: TeamReaderVisit, cursor: NumberCursor = 0, only: Kind | None = None
+) -> Response:
     team = visit.caller.target
-    entries = await list_entries(visit.caller.service.database, team.id, cursor, PAGE_ROWS)
-    return await visit.page("audit.html", team=team.name, entries=entries)
+    entries = await list_entries(visit.caller.service.database, team.id, cursor, PAGE_ROWS, only)
+    return await visit.page("audit.html", team=team.name, entries=entries, only=only)
 
 
 @router.get("/audit")
-async def audit_page(visit: OperatorReaderVisit, cursor: NumberCursor = 0) -> Response:
-    entries = await list_entries(visit.caller.service.database, None, cursor, PAGE_ROWS)
-    return await visit.page("audit.html", team=None, entries=entries)
+async def audit_page(
+    visit: OperatorReaderVisit, cursor: NumberCursor = 0, only: Kind | None = None
+) -> Response:
+    entries = await list_entries(visit.caller.service.database, None, cursor, PAGE_ROWS, only)
+    return await visit.page("audit.html", team=None, entries=entries, only=only)

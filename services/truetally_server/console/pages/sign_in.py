@@ -5,6 +5,7 @@ import re
 from fastapi import Request
 from starlette.responses import Response
 
+from truetally_server.api.failed_authentication import note_if_failed_authentication
 from truetally_server.console import cookies
 from truetally_server.console.forms import Posted
 from truetally_server.console.rendering import render
@@ -34,6 +35,7 @@ async def sign_in(request: Request, form: Posted) -> Response:
             service.database, service.keys, form.text("key"), service.now()
         )
     except Problem as problem:
+        note_if_failed_authentication(request.scope, problem)
         return await _form(request, then, problem)
     await _end_session(request)
     response = redirect(then if _is_own_path(then) else "/")

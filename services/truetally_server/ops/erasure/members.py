@@ -9,7 +9,7 @@ from truetally_server.platform.errors import not_found
 from truetally_server.platform.fields import MemberName, RequestBody
 from truetally_server.platform.turns import take_turns
 from truetally_server.tenants import key_store
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, anonymize_actor, audit_change
 from truetally_server.tenants.credentials import TRUST_SECONDS, KeyRing
 from truetally_server.tenants.members import (
     clear_name,
@@ -48,13 +48,17 @@ async def anonymize(
             # A member who has a key but no row yet has no id yet.
             await enrol_members(connection, {(team.id, name)})
         member_id = await clear_name(connection, team.id, name)
+        old = {"anonymous": member_id is None}
         if member_id is None and (given_id := member_id_in(name)):
             member_id = given_id if await unnamed_ids(connection, team.id, [given_id]) else None
         if member_id is None:
             raise not_found("member", name)
         shown_id = shown_member_id(member_id)
         await key_store.anonymize_for_member(connection, team.id, name, shown_id)
-        await audit(connection, actor, "member.anonymized", team.id, {"member_id": shown_id})
+        await anonymize_actor(connection, team.id, name, shown_id)
+        details, new = {"member_id": shown_id}, {"anonymous": True}
+        action = "member.anonymized"
+        await audit_change(connection, actor, action, team.id, details, old=old, new=new)
     return shown_id
 
 

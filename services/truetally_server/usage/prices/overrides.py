@@ -12,7 +12,7 @@ from truetally_server.platform.db.pool import Connection, Database
 from truetally_server.platform.errors import Problem, invalid, not_found
 from truetally_server.platform.fields import FIRST_DAY, Day
 from truetally_server.platform.paging import Page, page_of
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit_change
 from truetally_server.tenants.team import Team
 from truetally_server.tenants.team_prices import EVERY_TEAM
 from truetally_server.usage.prices.changes import changing_prices
@@ -26,6 +26,10 @@ _SET = """
 INSERT INTO price_overrides (team_id, model, since, terms) VALUES ($1, $2, $3, $4)
 ON CONFLICT (team_id, model, since) DO UPDATE SET terms = excluded.terms
 RETURNING *
+"""
+_IN_FORCE = """
+SELECT * FROM price_overrides WHERE team_id = $1 AND model = $2 AND since <= $3
+ORDER BY since DESC LIMIT 1
 """
 _COUNT = "SELECT count(*) FROM price_overrides WHERE team_id = $1"
 _DELETE = "DELETE FROM price_overrides WHERE team_id = $1 AND model = $2 AND since = $3 RETURNING *"
@@ -74,11 +78,13 @@ async def set_override(
         price = prices.find(model, actor.clock() // SLOT_SECONDS, None, None)
         is_first_price = isinstance(terms, OwnRates) and not isinstance(price, Price)
         since = new.since or (FIRST_DAY if is_first_price else actor.now().date())
+        before = await connection.fetchrow(_IN_FORCE, _owner(team), model, since)
         (record,) = await connection.fetch(_SET, _owner(team), model, since, terms_to_json(terms))
         if await connection.fetchval(_COUNT, _owner(team)) > MAX_OVERRIDES:
             detail = f"There are {MAX_OVERRIDES} overrides already. Delete some that are outdated."
             raise Problem(409, "too_many_overrides", detail)
-        return await _audited(connection, actor, "price.set", team, record)
+        await _audit(connection, actor, "price.set", team, before, record)
+    return _override(record, team.name if team else None)
 
 
 async def delete_override(
@@ -89,7 +95,7 @@ async def delete_override(
         record = await connection.fetchrow(_DELETE, _owner(team), model, since)
         if record is None:
             raise not_found("price override", f"{model} since {since}")
-        await _audited(connection, actor, "price.deleted", team, record)
+        await _audit(connection, actor, "price.deleted", team, record, None)
 
 
 def _checked_terms(model: str, new: NewOverride) -> OwnRates | Discount:
@@ -108,13 +114,22 @@ def _checked_terms(model: str, new: NewOverride) -> OwnRates | Discount:
         raise invalid("units", str(error)) from None
 
 
-async def _audited(
-    connection: Connection, actor: Actor, action: str, team: Team | None, record: asyncpg.Record
-) -> Override:
-    override = _override(record, team.name if team else None)
-    details = override.model_dump(mode="json", exclude={"team"}, exclude_defaults=True)
-    await audit(connection, actor, action, team.id if team else None, details)
-    return override
+async def _audit(
+    connection: Connection,
+    actor: Actor,
+    action: str,
+    team: Team | None,
+    before: asyncpg.Record | None,
+    after: asyncpg.Record | None,
+) -> None:
+    old, new = (
+        _override(record, None).model_dump(mode="json", exclude={"team"}, exclude_defaults=True)
+        if record
+        else {}
+        for record in (before, after)
+    )
+    team_id = team.id if team else None
+    await audit_change(connection, actor, action, team_id, new or old, old=old, new=new)
 
 
 def _owner(team: Team | None) -> int:

@@ -21,7 +21,7 @@ from truetally_core.prices.list_file import (
 from truetally_server.platform.clocks import Clock, utc_now
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.logs import log
-from truetally_server.tenants.audit import SERVICE, Actor, audit
+from truetally_server.tenants.audit import SERVICE, Actor, audit_change
 from truetally_server.tenants.team_prices import current_price_list
 from truetally_server.usage.prices.changes import changing_prices, note_change
 
@@ -33,6 +33,7 @@ _RECENT = timedelta(days=2)
 BUNDLED_VERSION = [int(part) for part in re.findall(r"\d+", version("genai-prices"))[:3]]
 
 _STATUS = "SELECT source, updated_at, last_error FROM price_list"
+_AUDITED = "SELECT source, encode(digest, 'hex') AS sha256 FROM price_list"
 _REPLACE = """
 UPDATE price_list SET source = $1, data = $2, digest = $3, updated_at = $4, last_error = NULL
 """
@@ -124,9 +125,11 @@ async def _store(
     database: Database, actor: Actor, source: str, data: bytes | None, digest: bytes | None
 ) -> None:
     async with changing_prices(database, None, actor.now()) as connection:
+        (before,) = await connection.fetch(_AUDITED)
         await connection.execute(_REPLACE, source, data, digest, actor.now())
-        details = {"source": source, "sha256": digest.hex() if digest else None}
-        await audit(connection, actor, "price_list.updated", None, details)
+        (after,) = await connection.fetch(_AUDITED)
+        old, new = dict(before), dict(after)
+        await audit_change(connection, actor, "price_list.updated", None, new, old=old, new=new)
 
 
 async def _download(url: str) -> bytes:

@@ -11,8 +11,9 @@ from truetally_core.periods import Period
 from truetally_core.receipts.lines import CSV_HEADER, Line, csv_of, line_values
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import invalid
+from truetally_server.tenants.audit import EXPORTED, Actor, audit_access
 from truetally_server.tenants.directory import Directory
-from truetally_server.tenants.team import Team
+from truetally_server.tenants.team import NO_SUCH_MEMBER, Team, shown_member_id
 from truetally_server.usage.rows.member_names import MemberNames
 from truetally_server.usage.rows.pages import Selection, last_commit, read_slices
 
@@ -34,19 +35,26 @@ class Export:
 async def open_export(
     database: Database,
     teams: Directory,
+    actor: Actor,
     team: Team,
     days: Period,
     file_format: Format = "jsonl",
     member: str | None = None,
     as_of: int | None = None,
 ) -> Export:
-    """Return an export of these days as of a commit, by default the latest."""
+    """Return an export of these days as of a commit, by default the latest, and audit it."""
     member_id = None if member is None else (await teams.member(team, member)).id
     async with database.connection() as connection:
         latest = await last_commit(connection, team.id, days.start)
     if as_of is not None and as_of > latest:
         raise invalid("as_of", "is a commit that the team has not reached")
     selection = Selection(team.id, days, latest if as_of is None else as_of, member_id)
+    details: dict[str, object] = {"from": days.start, "to": days.end}
+    details |= {"format": file_format, "as_of": selection.as_of}
+    if member_id is not None:
+        # An unknown member has no id, and no rows.
+        details["member_id"] = shown_member_id(member_id) if member_id != NO_SUCH_MEMBER else None
+    await audit_access(database, actor, EXPORTED, team.id, details)
     file_name = f"{team.name}-{days.start}-{days.end}.{file_format}"
     return Export(
         file_name, file_format, selection.as_of, _chunks(database, selection, file_format)

@@ -15,11 +15,12 @@ CREATE TABLE operators (
 CREATE UNIQUE INDEX operators_by_name ON operators (lower(name)) WHERE revoked_at IS NULL;
 
 ALTER TABLE api_keys ADD COLUMN expires_at timestamptz;
+CREATE INDEX api_keys_expiring ON api_keys (expires_at) WHERE expires_at IS NOT NULL;
 
 -- A session has either a key or a person, who is encrypted with the session's token as a key is.
 ALTER TABLE console_sessions
     ALTER COLUMN sealed_key_digest DROP NOT NULL,
     ADD COLUMN sealed_person bytea;
 
--- {"seats": {"old": 10, "new": 12}}. Null in entries from before this column.
+-- {"seats": {"old": 10, "new": 12}}. Null for events, and in entries from before this column.
 ALTER TABLE audit_log ADD COLUMN changes jsonb;
