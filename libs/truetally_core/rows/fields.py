@@ -125,11 +125,19 @@ def is_label(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and _matches_label(value) is not None
 
 
+class _SharedTags(dict[str, str]):
+    """Valid tags with their text. All rows that have these tags share it, so never change one."""
+
+    text: str | None = None
+
+
 def pairs_text(pairs: Mapping[str, object] | None) -> str | None:
     """Return a row's units or tags as one canonical text: "repo=shop version=1.4.2".
 
     No name holds "=" and no value holds a space. `parse_row` accepts this text too.
     """
+    if type(pairs) is _SharedTags:
+        return pairs.text
     return " ".join([f"{name}={value}" for name, value in pairs.items()]) if pairs else None
 
 
@@ -185,7 +193,9 @@ def normalize_tags(pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
     tags = dict(sorted(pairs))
     if len(tags) > MAX_TAGS or not all(is_label(n) and is_identifier(v) for n, v in tags.items()):
         raise invalid_field("tags")
-    return tags
+    shared = _SharedTags(tags)
+    shared.text = pairs_text(tags)
+    return shared
 
 
 @lru_cache(maxsize=1024)

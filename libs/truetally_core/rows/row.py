@@ -102,7 +102,7 @@ class Row(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fal
             detail = "needs billed_input_tokens (a request) or tokens_after (a reduction)"
             raise InvalidRow("missing_shape", None, detail)
         if self.tags is not None:
-            self.tags = normalize_tags(tuple(self.tags.items())).copy() or None
+            self.tags = normalize_tags(tuple(self.tags.items())) or None
         if (
             self.usage_only
             or self.partial
