@@ -138,6 +138,36 @@ def test_a_scheduled_higher_limit_lets_a_threshold_fire_again(app):
     assert app.sql("SELECT data ->> 'limit_units' FROM events ORDER BY 1") == [("1",), ("2",)]
 
 
+DAILY = {"name": "daily", "meter": "requests", "window": "day", "amount": 1}
+
+
+@pytest.mark.parametrize(
+    ("limited", "lifted"),
+    [
+        ({"included": 1}, {"included": None}),
+        ({"member_cap": 1}, {"member_cap": None}),
+        ({"limits": [DAILY]}, {"limits": []}),
+        ({"limits": [DAILY | {"window": "week", "per": "member"}]}, {"limits": []}),
+    ],
+)
+def test_a_threshold_fires_again_after_its_limit_was_lifted(app, limited, lifted):
+    def fired():
+        return len(app.sql("SELECT FROM events"))
+
+    put_plan(app, "plan", meter="requests", thresholds=[100], **limited)
+    team = app.new_team(plan="plan")
+    app.ingest(team, row(member="ana"))
+    put_team(app, team, seats=2)
+    assert fired() == 1
+    put_plan(app, "plan", **lifted)
+    put_plan(app, "plan", **limited)
+    assert fired() == 2
+    put_team(app, team, plan=None)
+    put_team(app, team, plan="plan")
+    app.ingest(team, row(member="ana"))
+    assert fired() == 3
+
+
 def test_a_top_up_carries_into_the_quota_and_its_thresholds_less_what_was_drawn(app):
     put_plan(app, "small", meter="requests", included=1, thresholds=[100])
     team = app.new_team(plan="small")

@@ -5,7 +5,6 @@ import pytest
 from tests.server.in_process import in_process, seconds
 from tests.support.servers import row
 from truetally_server.billing.statements.closing import close_due_periods
-from truetally_server.limits import plan_edits
 from truetally_server.platform.errors import Problem
 
 CONTRACT = {"included": 3100, "charges": {"fee_usd": 31, "overage_usd": 1, "overage_per": 100}}
@@ -120,26 +119,6 @@ def test_a_new_calendar_keeps_todays_terms_and_moves_those_of_the_next_period(ap
     put(app, team, seats=5, effective="next_period")
     put(app, team, timezone="America/New_York", anchor_day=20)
     assert terms(app, team) == ("pro", 1, "active", ["2027-01-20"])
-
-
-def test_an_edit_that_is_cut_short_is_finished_once_for_each_team(app, monkeypatch):
-    teams = [app.new_team(plan="pro") for _ in range(3)]
-    apply_to = plan_edits._apply_to
-
-    async def apply_and_crash(*arguments):
-        await apply_to(*arguments)
-        raise Problem(503, "crashed", "")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(plan_edits, "_TEAMS_AT_ONCE", 2)
-        patch.setattr(plan_edits, "_apply_to", apply_and_crash)
-        assert code_of(app.request, "PUT", "/v1/plans/pro", {"included": 7}) == "crashed"
-    assert [len(terms(app, team)[3]) for team in teams] == [1, 1, 0]
-    app.job(plan_edits.finish_plan_edits)
-    assert [terms(app, team)[3] for team in teams] == [["2027-02-01"]] * 3
-    assert app.sql("SELECT count(*) FROM team_changes") == [(6,)]
-    app.now = seconds("2027-02-01T00:00Z")
-    assert [app.quota(team).limit for team in teams] == [7] * 3
 
 
 def test_the_same_scheduled_change_sent_again_adds_no_history(app):

@@ -106,9 +106,11 @@ async def on_terms_changed(
     """
     for before, after in teams:
         today = after.day_at(now)
-        # A change reaches back to the start of the open period, and a week further still.
+        # An edit of a plan that was cut short comes later than it was made.
+        made_on = min([today, *(each.made_on for each in after.changes[len(before.changes) :])])
+        # A change reaches back to the start of its period, and a week further still.
         # Another replica may be in tomorrow already.
-        days = Period(after.calendar.period_of(today).start - 6 * ONE_DAY, today + 2 * ONE_DAY)
+        days = Period(after.calendar.period_of(made_on).start - 6 * ONE_DAY, today + 2 * ONE_DAY)
         old, new = (counters_over(team.timeline, days) for team in (before, after))
         await _delete(connection, after.id, old - new)
         await rebuild_counters(connection, after.id, new - old)

@@ -6,6 +6,7 @@ from truetally_core.limits.period_terms import own_cap_units
 from truetally_core.plans.plan import shown_amount
 from truetally_core.plans.rules import DayRules
 from truetally_server.limits.period_shift import PeriodShift, ordered_moves
+from truetally_server.limits.plan_edits import changing_terms
 from truetally_server.limits.thresholds import announce_crossings
 from truetally_server.platform.db.pool import Connection, Database
 from truetally_server.platform.fields import Amount, RequestBody, ShownAmount, checked_units
@@ -20,7 +21,6 @@ from truetally_server.tenants.members import (
 )
 from truetally_server.tenants.team import Member as StoredMember
 from truetally_server.tenants.team import Team, shown_member_id
-from truetally_server.tenants.teams import changing
 
 _LIST = f"""
 SELECT name, id, {own_caps("$1", "members.id")} FROM members
@@ -58,7 +58,7 @@ async def put_member(
     database: Database, actor: Actor, team: Team, member: str, change: MemberChange
 ) -> Member:
     """Set a member's own cap from the current period on, creating the member if it is new."""
-    async with changing(database, team) as (connection, team):
+    async with changing_terms(database, actor.clock, team) as (connection, team):
         named = (team.id, member)
         stored = (await enrol_members(connection, {named}))[named]
         rules = team.rules_on(team.calendar.day_at(actor.clock()))

@@ -1,5 +1,6 @@
 """Read and write `plans` and `plan_versions`."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 from truetally_core.plans.plan import NO_PLAN, Plan, load_plan, plan_json
@@ -13,10 +14,19 @@ INSERT INTO plans AS p VALUES ($1, {NO_PLAN_VERSION}, {NO_PLAN_VERSION})
 ON CONFLICT (name) DO UPDATE SET version = p.version RETURNING version
 """
 _ADD_VERSION = """
-WITH added AS (INSERT INTO plan_versions (name, definition) VALUES ($1, $2) RETURNING id)
+WITH added AS (
+    INSERT INTO plan_versions (name, definition, made_at) VALUES ($1, $2, $3) RETURNING id
+)
 UPDATE plans SET version = added.id FROM added WHERE name = $1
 """
 _NEWEST = "SELECT definition FROM plans p JOIN plan_versions v ON v.id = p.version"
+_PENDING_EDITS = """
+SELECT v.definition, p.name, v.id, v.made_at,
+       ARRAY(SELECT id FROM plan_versions WHERE name = p.name)
+FROM plans p JOIN plan_versions v USING (name)
+WHERE p.applied_version < p.version AND v.id > p.applied_version AND v.made_at IS NOT NULL
+ORDER BY v.id
+"""
 _MARK_APPLIED = "UPDATE plans SET applied_version = $2 WHERE name = $1 AND applied_version < $2"
 
 
@@ -25,6 +35,17 @@ class StoredPlan(NamedTuple):
 
     version: int
     plan: Plan
+
+
+class PlanEdit(NamedTuple):
+    """A new definition of a plan, and when it was made."""
+
+    plan: Plan
+    name: str
+    version: int
+    made_at: datetime
+    # The ids of all the definitions that the plan has had.
+    all_versions: list[int]
 
 
 async def lock_plan(connection: Connection, name: str | None) -> StoredPlan:
@@ -44,9 +65,9 @@ async def lock_plan_for_edit(connection: Connection, name: str) -> StoredPlan | 
     return None if version == NO_PLAN_VERSION else await _read_version(connection, version)
 
 
-async def add_version(connection: Connection, plan: Plan) -> None:
+async def add_version(connection: Connection, plan: Plan, now: datetime) -> None:
     """Store a locked plan's new definition."""
-    await connection.execute(_ADD_VERSION, plan.name, plan_json(plan))
+    await connection.execute(_ADD_VERSION, plan.name, plan_json(plan), now)
 
 
 async def find_plan(database: Database, name: str) -> Plan | None:
@@ -61,16 +82,12 @@ async def plans_after(database: Database, name: str, count: int) -> list[Plan]:
     return [load_plan(definition) for (definition,) in await database.fetch(query, name, count)]
 
 
-async def versions_of(database: Database, name: str) -> list[int]:
-    """Return the ids of all the definitions that a plan has had."""
-    records = await database.fetch("SELECT id FROM plan_versions WHERE name = $1", name)
-    return [version for (version,) in records]
-
-
-async def unapplied_versions(database: Database) -> dict[str, int]:
-    """Return the version of each plan whose last edit has not reached all its teams, by name."""
-    query = "SELECT name, version FROM plans WHERE applied_version < version"
-    return dict(map(tuple, await database.fetch(query)))
+async def pending_edits(source: Database | Connection) -> list[PlanEdit]:
+    """Return the edits that may not have reached all their plans' teams, oldest first."""
+    return [
+        PlanEdit(load_plan(definition), *others)
+        for definition, *others in await source.fetch(_PENDING_EDITS)
+    ]
 
 
 async def mark_applied(database: Database, name: str, version: int) -> None:

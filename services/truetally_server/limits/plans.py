@@ -9,7 +9,7 @@ from truetally_core.limits.standing import Enforcement
 from truetally_core.meters import Meter
 from truetally_core.plans.plan import plan_json
 from truetally_core.plans.validation import changed_plan
-from truetally_server.limits.plan_edits import apply_plan_edit
+from truetally_server.limits.plan_edits import apply_plan_edits
 from truetally_server.limits.plan_store import (
     add_version,
     find_plan,
@@ -114,10 +114,10 @@ async def put_plan(database: Database, actor: Actor, name: str, change: PlanChan
         with refusing_bad_terms():
             plan = changed_plan(name, stored.plan if stored else None, given)
         if stored is None or plan != stored.plan:
-            await add_version(connection, plan)
+            await add_version(connection, plan, actor.now())
         old, new = plan_json(stored.plan) if stored else {}, plan_json(plan)
         await audit_change(connection, actor, "plan.set", None, new, old=old, new=new)
-    warnings = await apply_plan_edit(database, actor.clock, name)
+    warnings = await apply_plan_edits(database, actor.clock, name)
     if plan.included is None and plan.charges is not None and plan.charges.overage_usd:
         warnings.insert(0, _NO_OVERAGE)
     return ChangedPlan(**plan_json(plan), warnings=shortened(warnings))

@@ -13,6 +13,7 @@ from truetally_core.plans.terms import TERM_FIELDS, Status
 from truetally_core.plans.timeline import Timeline
 from truetally_core.prices import CacheLifetime
 from truetally_server.limits.calendars import Zone, move_calendar
+from truetally_server.limits.plan_edits import changing_terms, with_pending_edits
 from truetally_server.limits.plan_store import lock_plan
 from truetally_server.limits.term_differences import term_differences
 from truetally_server.limits.terms import store_terms
@@ -26,7 +27,6 @@ from truetally_server.tenants.audit import Actor, audit_change
 from truetally_server.tenants.directory import Directory
 from truetally_server.tenants.team import Team
 from truetally_server.tenants.teams import (
-    changing,
     create_team,
     lock_team,
     set_cache_lifetime,
@@ -107,6 +107,7 @@ async def put_team(
                 raise invalid("name", "a team has that name already")
             team_id = await connection.fetchval("SELECT id FROM teams WHERE name = $1", name)
         team, now = await lock_team(connection, team_id), actor.clock()
+        team = await with_pending_edits(connection, team, now)
         calendar = Calendar(
             given.get("timezone", team.calendar.timezone),
             given.get("anchor_day", team.calendar.anchor_day),
@@ -131,7 +132,7 @@ async def put_team(
 
 async def withdraw_change(database: Database, actor: Actor, team: Team, number: int) -> ChangedTeam:
     """Withdraw what is still to come of a change of terms."""
-    async with changing(database, team) as (connection, team):
+    async with changing_terms(database, actor.clock, team) as (connection, team):
         now = actor.clock()
         today = team.first_open_day(team.calendar.day_at(now))
         with refusing_bad_terms():

@@ -1,17 +1,18 @@
 """Put an event in the outbox when a team or a member crosses a threshold of a limit.
 
 An event's key names its limit, window, member and percent, and so it fires once. When usage is
-back under the threshold, the event gives up that key, and the threshold can fire again.
+back under the threshold, or the limit is gone, the event gives up that key and can fire again.
 """
 
 import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
-from itertools import starmap
+from itertools import product, starmap
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
+from truetally_core.limits.scope import Scope
 from truetally_core.limits.standing import threshold_level
 from truetally_core.periods import ONE_DAY
 from truetally_core.plans.rules import MAIN, MEMBER_CAP, DayRules, Rule
@@ -26,7 +27,7 @@ from truetally_server.limits.readings import (
 from truetally_server.platform.clocks import Clock
 from truetally_server.platform.db.columns import Columns, encode_rows
 from truetally_server.platform.db.pool import Connection, Database
-from truetally_server.platform.outbox import free_keys, insert_events
+from truetally_server.platform.outbox import free_keys, holds_its_key, insert_events
 from truetally_server.tenants.directory import fetch_teams
 from truetally_server.tenants.members import member_of, own_caps
 from truetally_server.tenants.team import UNKNOWN_MEMBER, WHOLE_TEAM, Member, Team, days_since_1970
@@ -37,6 +38,7 @@ EVENT_TYPE = "quota.threshold_crossed"
 _MAX_BIGINT = 2**63 - 1
 _TEAMS_AT_ONCE = 100
 _MEMBERS_AT_ONCE = 1000
+_DAY_AND_WEEK = (Scope("requests", "day"), Scope("requests", "week"))
 
 # A limit in one window, for the team or one member. `name` is null for the main limit and the cap.
 _WATCHES = Columns(
@@ -54,6 +56,8 @@ _WATCHES = Columns(
 Watch = tuple[int, int, int, int, int, str | None, str, int, int, str]
 # A team, and the first day of one of its periods.
 TeamPeriod = tuple[Team, date]
+# A team's id and an event's key.
+EventKey = tuple[int, str]
 
 _QUALITY = ", ".join(f"t.{name}" for name in QUALITY_FIELDS)
 # Stored events have these keys. The main limit and the cap have no name in theirs.
@@ -200,13 +204,17 @@ _REACHED = f"""
 SELECT team_id, {_KEY} FROM {_watched_usage("$1", "period_totals", "limit_counters")}
 WHERE {_IS_REACHED}
 """
-_NOT_REACHED = f"""
-SELECT team_id, {_KEY} FROM ({_WATCHES.select("$1")}) w, unnest(percents::int[]) AS percent
-EXCEPT {_REACHED}
+# The events that still hold their keys, in the windows that each team's prefixes name.
+_FIRED = f"""
+SELECT e.team_id, key FROM events e
+JOIN (SELECT unnest($1::int[]), unnest($2::text[])) AS w (team_id, prefix)
+  ON e.team_id = w.team_id AND key > prefix AND key < prefix || '~'
+WHERE e.team_id = ANY($1) AND {holds_its_key("key")}
+  AND ($3::bigint[] IS NULL OR (data ->> 'member_id')::bigint = ANY($3))
 """
-_REARM = free_keys(_NOT_REACHED, "$2")
-# The members whom a limit may concern: those past its first threshold ($4), those with a cap of
-# their own, and those for whom a threshold has fired in its window.
+_REARM = free_keys("SELECT unnest($1::int[]), unnest($2::text[])", "$3")
+# The members whom a limit may concern: those past its first threshold ($4), and those with a cap
+# of their own.
 _CANDIDATES = f"""
 SELECT member_id, {own_caps("$1", "found.member_id")} FROM (
     SELECT member_id FROM period_totals
@@ -215,9 +223,7 @@ SELECT member_id, {own_caps("$1", "found.member_id")} FROM (
     UNION SELECT member_id FROM limit_counters
     WHERE team_id = $1 AND scope = $2 AND window_start = $3 AND units >= $4::numeric
     UNION SELECT member_id FROM member_caps WHERE team_id = $1
-    UNION SELECT (data ->> 'member_id')::bigint FROM events
-    WHERE team_id = $1 AND key > $6::text AND key < $6 || '~'
-) found WHERE member_id <> {WHOLE_TEAM} AND ($7::bigint[] IS NULL OR member_id = ANY($7))
+) found WHERE member_id <> {WHOLE_TEAM} AND ($6::bigint[] IS NULL OR member_id = ANY($6))
 """
 
 
@@ -238,6 +244,7 @@ async def announce_crossings(
         for team in teams
         for day in (team.day_at(seconds), *days)
     }
+    fired = await _fired(connection, periods, seconds, member_ids)
     watches: list[Watch] = []
     for watched in (await watched_limits(connection, periods, seconds)).values():
         candidates = await _candidates(connection, watched, member_ids)
@@ -245,33 +252,54 @@ async def announce_crossings(
             some = candidates[first : first + _MEMBERS_AT_ONCE]
             watches += watched.watches(starmap(member_of, some))
             if len(watches) >= _MEMBERS_AT_ONCE:
-                await _fire_and_rearm(connection, watches)
+                fired -= await _fire(connection, watches)
                 watches = []
-    await _fire_and_rearm(connection, watches)
+    # What is left is no longer reached: usage is back under it, or its limit is gone.
+    if unreached := fired - await _fire(connection, watches):
+        await connection.execute(_REARM, *zip(*unreached, strict=True), secrets.token_hex(8))
+
+
+async def _fired(
+    connection: Connection,
+    periods: Collection[TeamPeriod],
+    now: float,
+    member_ids: Collection[int] | None,
+) -> set[EventKey]:
+    """Return the events that have fired in these periods, and in any window that is watched."""
+    starts = {(team.id, start) for team, start in periods}
+    for team, _ in periods:
+        today = team.day_at(now)
+        for scope, day in product(_DAY_AND_WEEK, (today, today - ONE_DAY)):
+            starts.add((team.id, scope.window_of(day, team.calendar).start))
+    team_ids = [team_id for team_id, _ in starts]
+    prefixes = [f"threshold/{days_since_1970(start)}/" for _, start in starts]
+    members = None if member_ids is None else [WHOLE_TEAM, *member_ids]
+    return set(map(tuple, await connection.fetch(_FIRED, team_ids, prefixes, members)))
 
 
 async def _candidates(
     connection: Connection, watched: Watched, member_ids: Collection[int] | None
 ) -> list[tuple[int, str | None]]:
-    """Return the id and own caps of each member for whom a threshold may fire or be re-armed."""
+    """Return the id and own caps of each member for whom a threshold may be reached."""
     found: dict[int, str | None] = {}
     lowest = min(watched.day.terms.plan.thresholds)
     for rule in watched.day.applying(caps=()):
         if rule.scope.per == "member":
             level = None if rule.units is None else threshold_level(rule.units, lowest)
             start, scope = rule.window.start, rule.scope
-            keys = f"threshold/{days_since_1970(start)}/"
-            arguments = (scope_id(scope), start, level, scope.meter, keys, member_ids)
+            arguments = (scope_id(scope), start, level, scope.meter, member_ids)
             records = await connection.fetch(_CANDIDATES, watched.team_id, *arguments)
             found.update(map(tuple, records))
     return list(found.items())
 
 
-async def _fire_and_rearm(connection: Connection, watches: list[Watch]) -> None:
-    if watches:
-        encoded = encode_rows(watches)
-        await connection.execute(_REARM, encoded, secrets.token_hex(8))
-        await connection.execute(_ANNOUNCE, encoded)
+async def _fire(connection: Connection, watches: list[Watch]) -> set[EventKey]:
+    """Announce the thresholds that are newly reached, and return all that are reached."""
+    if not watches:
+        return set()
+    encoded = encode_rows(watches)
+    await connection.execute(_ANNOUNCE, encoded)
+    return set(map(tuple, await connection.fetch(_REACHED, encoded)))
 
 
 async def announce_new_limits(database: Database, clock: Clock, team_ids: Sequence[int]) -> None:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from truetally_core.bills import top_ups as core
 from truetally_core.meters import Meter, amount_of
 from truetally_server.limits.period_shift import PeriodShift, ordered_moves
+from truetally_server.limits.plan_edits import changing_terms
 from truetally_server.limits.terms import store_terms
 from truetally_server.limits.warnings import Warned
 from truetally_server.platform.db.pool import Connection, Database
@@ -26,7 +27,6 @@ from truetally_server.platform.fields import (
 from truetally_server.platform.paging import Page, page_of
 from truetally_server.tenants.audit import Actor, audit_change
 from truetally_server.tenants.team import Team
-from truetally_server.tenants.teams import changing
 
 _ADD = """
 INSERT INTO top_ups (team_id, id, period, meter, units, expires, note, created_at)
@@ -67,7 +67,7 @@ async def add_top_up(
     database: Database, actor: Actor, team: Team, top_up: NewTopUp, shown_meter: str | None = None
 ) -> TopUp:
     """Raise a team's limit. A form passes the meter that it showed, which must still apply."""
-    async with changing(database, team) as (connection, team):
+    async with changing_terms(database, actor.clock, team) as (connection, team):
         now = actor.clock()
         new = _checked(team, team.first_open_day(team.calendar.day_at(now)), top_up, shown_meter)
         fields = (new.period, new.meter, new.units, new.expires, top_up.note, actor.now())
@@ -92,7 +92,7 @@ async def cancel_top_up(
     database: Database, actor: Actor, team: Team, top_up_id: str
 ) -> CancelledTopUp:
     """Cancel a top-up that no closed period has drawn on. Cancelling it again changes nothing."""
-    async with changing(database, team) as (connection, team):
+    async with changing_terms(database, actor.clock, team) as (connection, team):
         now = actor.clock()
         warnings: list[str] = []
         record = await connection.fetchrow(_ONE, team.id, top_up_id)

@@ -30,6 +30,11 @@ def free_keys(select: str, suffix: str) -> str:
     """
 
 
+def holds_its_key(key: str) -> str:
+    """Return the SQL condition that `free_keys` has not freed an event's key."""
+    return f"strpos({key}, ' ') = 0"
+
+
 def delete_events(select: str) -> str:
     """Return SQL that deletes the events whose (team_id, key) a query gives."""
     return f"""

@@ -19,6 +19,7 @@ from truetally_server.billing.statements.inputs import due_teams, large_teams, r
 from truetally_server.billing.statements.signing import sign_around_members
 from truetally_server.billing.statements.store import Signed, store_statements
 from truetally_server.billing.stripe.charges import mode_of
+from truetally_server.limits.plan_edits import bring_up_to_date
 from truetally_server.platform.clocks import Clock, utc_now
 from truetally_server.platform.db.pool import LONG_TIMEOUT_SECONDS, Database
 from truetally_server.platform.errors import Problem, Unavailable
@@ -43,6 +44,7 @@ async def close_due_periods(database: Database, settings: Settings, clock: Clock
 
     async def close_oldest(team_ids: list[int]) -> bool:
         nonlocal closed
+        await bring_up_to_date(database, clock, team_ids)
         async with snapshot(database, LONG_TIMEOUT_SECONDS) as connection:
             drafts = await read_drafts(connection, team_ids, ended_by)
         stored = await _close(database, settings, clock, drafts)

@@ -11,6 +11,7 @@ from truetally_core.receipts.documents import Document
 from truetally_server.billing.statements.drafts import Draft
 from truetally_server.billing.stripe.charges import Mode
 from truetally_server.billing.stripe.store import record_charges
+from truetally_server.limits.plan_edits import apply_pending_edits
 from truetally_server.platform.db.pool import Connection
 from truetally_server.platform.outbox import insert_events
 from truetally_server.tenants.directory import fetch_teams
@@ -64,6 +65,7 @@ async def store_statements(
     """
     team_ids = [each.draft.team.id for each in statements]
     await lock_teams(connection, team_ids)
+    await apply_pending_edits(connection, team_ids, now.timestamp())
     teams = await fetch_teams(connection, team_ids)
     kept = [
         each

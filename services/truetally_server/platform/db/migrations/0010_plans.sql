@@ -20,7 +20,9 @@ DROP TABLE stated_amounts;
 CREATE TABLE plan_versions (
     id serial PRIMARY KEY,
     name text COLLATE "C" NOT NULL,
-    definition jsonb NOT NULL
+    definition jsonb NOT NULL,
+    -- Null for those that are copied below, which their teams have already.
+    made_at timestamptz
 );
 CREATE INDEX plan_versions_by_name ON plan_versions (name);
 
