@@ -131,7 +131,25 @@ def test_members_past_the_limit_count_as_other(start_server):
         **dict.fromkeys(("dev-0", "dev-1", "dev-2", "dev-4"), 1),
         "(other)": 3,
     }
-    assert team.quota(member="dev-3")["used"] == 0
+    assert team.quota(member="dev-3")["used"] == 3 * 400
     assert team.post(rows).json()["duplicate"] == 6
     assert team.post(rows[0] | {"member": "dev-1"}).json()["conflict"] == 1
     assert_holds(team, team.ok("POST", "/receipts"))
+
+
+def test_members_past_the_limit_share_one_cap(start_server):
+    def granted(member, key=None):
+        hold = {"request_id": f"for-{member}", "amount": 300, "member": member}
+        return team.ok("POST", "/holds", hold, key=key or sender)["granted"]
+
+    plan = {"member_cap": 800, "enforcement": "hard"}
+    team = start_server(max_members=1).new_team(plan)
+    sender = team.new_key("ingest")
+    team.send(row(member="first"))
+    assert team.quota(member="a")["used"] == 0
+    team.send(row(member="a"))
+    assert [granted(member) for member in ("b", "c", "first")] == [True, False, True]
+    team.send(row(member="b", request_id="for-b"))
+    quota = team.quota(member="d")
+    assert (quota["member"], quota["used"], quota["blocked_by"]) == ("(other)", 800, ["member_cap"])
+    assert granted("keyed", key=team.new_key("ingest", member="keyed"))

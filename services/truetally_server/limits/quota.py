@@ -116,12 +116,13 @@ async def read_quota(
         day = _rules_at(team, at, now)
         counters = counters_for(team, day, with_member=bool(asker))
         counters.add(period_totals(day, "member" if member else "team"))
-        if reading := await read_team(database, team, counters, asker):
+        counted = asker and await teams.counted_as(team, asker, key.member)
+        if reading := await read_team(database, team, counters, counted):
             break
         team = await teams.named(name)
     require_same_team(key, team)
     tallies, last_row_at = reading.tallies, reading.last_row_at
-    return quota_of(team, day, tallies, now, last_row_at, reading.caps, member, model)
+    return quota_of(team, day, tallies, now, last_row_at, reading.caps, member and counted, model)
 
 
 def period_totals(day: DayRules, per: Per = "team") -> Counter:

@@ -15,7 +15,13 @@ from truetally_core.prices import PriceFinder
 from truetally_server.platform.coalesce import Coalescer
 from truetally_server.platform.db.pool import Connection, Database
 from truetally_server.platform.errors import not_found
-from truetally_server.tenants.members import Named, enrol_within_limit, find_members
+from truetally_server.tenants.members import (
+    OTHER,
+    Named,
+    count_members,
+    enrol_within_limit,
+    find_members,
+)
 from truetally_server.tenants.team import UNKNOWN_MEMBER, Member, Team
 from truetally_server.tenants.team_prices import fetch_prices
 
@@ -25,9 +31,10 @@ MAX_CACHE_WEIGHT = 300_000
 # The `plan_version` of a change that takes a team off its plan.
 NO_PLAN_VERSION = 0
 
-_LOAD = """
+_LOAD = f"""
 SELECT t.id, t.name, t.timezone, t.anchor_day, t.created_at, s.version, s.purged_before,
     t.stripe_customer,
+    EXISTS (SELECT FROM members x WHERE x.team_id = s.team_id AND x.name = '{OTHER}') AS has_other,
     (SELECT jsonb_agg(jsonb_build_array(plan_version, change) ORDER BY number) FROM team_changes x
      WHERE x.team_id = s.team_id) AS changes,
     (SELECT jsonb_agg(jsonb_build_object('id', x.id, 'meter', meter, 'units', units,
@@ -90,6 +97,16 @@ class Directory:
             team.members[name] = member
             self._count_cached(1)
         return member
+
+    async def counted_as(self, team: Team, name: str, key_member: str | None) -> str:
+        """Return the member whose limits apply to a name: `OTHER`, if its rows would go there."""
+        if not team.has_other_member or key_member:
+            return name
+        if await self.member(team, name) is not UNKNOWN_MEMBER:
+            return name
+        if not team.is_full:
+            team.is_full = await count_members(self._database, team.id) >= self._max_members
+        return OTHER if team.is_full else name
 
     async def enrol(self, team: Team, names: Collection[str], key_member: str | None) -> None:
         """Put these members in `team.members`, creating the new ones.
@@ -166,4 +183,5 @@ def _team(record: asyncpg.Record, plans: Mapping[int, Plan], prices: PriceFinder
         last_statement_end=record["last_statement_end"],
         settlements_json=record["settlements"],
         prices=prices,
+        has_other_member=record["has_other"],
     )

@@ -11,6 +11,7 @@ from truetally_core.rows import normalize_member
 from truetally_server.platform.db.pool import Connection, Database
 from truetally_server.tenants import key_store
 from truetally_server.tenants.team import WHOLE_TEAM, Member, member_id_in, shown_member_id
+from truetally_server.tenants.team_state import raise_versions
 
 # The one member under which rows are grouped once their team has its limit of members.
 OTHER = "(other)"
@@ -168,13 +169,28 @@ async def enrol_within_limit(
             if not is_exempt:
                 limited.setdefault(named[0], []).append(named)
     for team_id, new in limited.items():
-        room = max(0, max_members - await connection.fetchval(_COUNT, team_id))
+        room = max(0, max_members - await count_members(connection, team_id))
         stored_as |= dict.fromkeys(islice(new, room, None), (team_id, OTHER))
+    await _add_other_members(connection, {each for each in stored_as.values() if each[1] == OTHER})
     enrolled = await enrol_members(connection, set(stored_as.values()))
     for named, stored in stored_as.items():
         member = enrolled[stored]
         found[named] = member if named == stored else Member(member.id, member.caps, True)
     return found
+
+
+async def count_members(source: Database | Connection, team_id: int) -> int:
+    """Return how many members a team has, anonymous ones included."""
+    count: int = await source.fetchval(_COUNT, team_id)
+    return count
+
+
+async def _add_other_members(connection: Connection, others: set[Named]) -> None:
+    """Create `OTHER` where it is new, with a new version of its team so that workers see it."""
+    if missing := others - (await find_members(connection, others)).keys():
+        async with connection.transaction():
+            await raise_versions(connection, [team_id for team_id, _ in missing])
+            await enrol_members(connection, missing)
 
 
 async def _take_normal_spellings(connection: Connection, found: Mapping[Named, Member]) -> None:

@@ -68,6 +68,10 @@ class Team:
     # The stored settlements, by their periods' starts. Read them through `account`.
     settlements_json: str | None
     prices: PriceFinder
+    # Whether rows have been grouped under the member `(other)`.
+    has_other_member: bool = False
+    # Set once the team is found to have its limit of members.
+    is_full: bool = False
     # The period of the team's creation. Earlier ones hold imports and are not billed.
     first_period: date = field(init=False)
     # Filled as members are looked up. An anonymous one goes by its shown id.

@@ -74,7 +74,8 @@ async def take_hold(
     team = teams.by_name.get(name) or await teams.named(name)
     while True:
         try:
-            decision = await _decide(database, redis, key, team, member, hold, now)
+            counted = member and await teams.counted_as(team, member, key.member)
+            decision = await _decide(database, redis, key, team, counted, hold, now)
             break
         except TeamChanged:
             team = await teams.named(name)
