@@ -43,9 +43,7 @@ def signed_units(meter: Meter, tally: Tally) -> int:
 def is_incomplete(meter: Meter, tally: Tally) -> bool:
     """Return whether `used_units` leaves out rows because they have no price."""
     if meter == "saved_usd":
-        # Without overhead, only measured rows have a value. With it, any unpriced row may have.
-        lacks_value = tally.measured_rows > tally.valued_rows or tally.overhead_tokens > 0
-        return lacks_value and tally.unpriced_rows > 0
+        return tally.unpriced_saving_rows > 0
     return meter == "cost_usd" and tally.unpriced_requests > 0
 
 

@@ -85,6 +85,8 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
     # New sums go last, because a tally is encoded as an array.
     usage_only_rows: int = 0
     partial_rows: int = 0
+    # Unpriced rows that would move `saved_nanos` if they had a price.
+    unpriced_saving_rows: int = 0
 
     def add(self, row: Row, booking: Booking) -> None:
         """Add one row to the sums."""
@@ -123,6 +125,7 @@ class Tally(msgspec.Struct, array_like=True, gc=False):
                 self.unpriced_requests += booking.cost_nanos is None
         if booking.cost_nanos is None:
             self.unpriced_rows += 1
+            self.unpriced_saving_rows += (booking.saving or 0) != booking.overhead
         else:
             self.cost_nanos += booking.cost_nanos
         if booking.saved_nanos is not None:

@@ -70,6 +70,27 @@ def test_a_request_with_an_unpriced_unit_makes_a_dollar_quota_incomplete():
     assert (tally.totals().cost_usd, is_incomplete("cost_usd", tally)) == (None, True)
 
 
+@pytest.mark.parametrize(
+    ("unpriced", "could_move"),
+    [
+        ({"counterfactual_input_tokens": 9, "billed_input_tokens": 5}, True),
+        ({"counterfactual_input_tokens": 1, "billed_input_tokens": 5}, True),
+        ({"tokens_after": 5, "overhead_tokens": 9}, True),
+        ({"counterfactual_input_tokens": 5, "billed_input_tokens": 5}, False),
+        ({"counterfactual_input_tokens": 9, "billed_input_tokens": 5, "fail_open": True}, False),
+        ({"billed_input_tokens": 5}, False),
+        ({"billed_input_tokens": 5, "usage_only": True}, False),
+        ({"tokens_before": 900, "tokens_after": 5, "estimated": True}, False),
+    ],
+)
+def test_saved_dollars_are_incomplete_only_if_a_price_would_move_them(unpriced, could_move):
+    priced = {"model": "gpt-5", "tokens_before": 900, "tokens_after": 5, "overhead_tokens": 9}
+    rows = [{"request_id": "r", **fields} for fields in (priced, unpriced)]
+    without, with_price = tally_of(rows), tally_of(each | {"model": "gpt-5"} for each in rows)
+    assert is_incomplete("saved_usd", without) == could_move
+    assert (with_price.saved_nanos != without.saved_nanos) == could_move
+
+
 @given(st.lists(row_fields(), max_size=12), st.data())
 def test_order_and_batching_never_change_a_total(rows, data):
     shuffled = data.draw(st.permutations(rows))

@@ -148,7 +148,7 @@ def test_the_share_is_each_days_percent_and_not_under_zero_for_the_period():
 
 
 def test_a_bill_is_incomplete_when_an_unpriced_row_could_have_moved_it():
-    usage = {april(9): Tally(measured_rows=1, unpriced_rows=1, unpriced_requests=1)}
+    usage = {april(9): Tally(measured_rows=1, unpriced_requests=1, unpriced_saving_rows=1)}
     share = plan(charges={"savings_percent": 20})
     resale = plan(meter="cost_usd", included=5, charges={"overage_usd": "1.2"})
     for each, kind in [(share, "savings_share"), (resale, "overage")]:

@@ -8,7 +8,6 @@ import pytest
 from tests.support.plans import FREE, MAY, PRO, UNLIMITED, M, april, plan, saved, team
 from truetally_core.limits.period_terms import MemberCap
 from truetally_core.limits.scope import Scope
-from truetally_core.meters import is_incomplete
 from truetally_core.plans.changes import change_terms
 from truetally_core.plans.holds import HoldRequest, hold_claims, hold_units, refusal_by
 from truetally_core.plans.plan import NO_PLAN
@@ -144,9 +143,3 @@ def test_a_holds_amount_is_in_the_main_meter():
     assert units == {"requests": 2, "cost_usd": USD // 2}
     with pytest.raises(InvalidTerms, match=r"amount: differs from amounts\.requests"):
         hold_units("requests", Decimal(2), {"requests": Decimal(3)})
-
-
-def test_saved_dollars_are_incomplete_only_if_an_unpriced_row_could_have_a_saving():
-    assert is_incomplete("saved_usd", saved(5) + Tally(measured_rows=1, unpriced_rows=1))
-    assert is_incomplete("saved_usd", Tally(hole_rows=1, unpriced_rows=1, overhead_tokens=9))
-    assert not is_incomplete("saved_usd", saved(5) + Tally(hole_rows=1, unpriced_rows=1))

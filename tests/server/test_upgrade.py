@@ -50,6 +50,9 @@ def test_an_upgrade_that_is_killed_changes_nothing_and_the_next_keeps_every_row(
     asyncio.run(upgrade(released_url))
     assert sql(released_url, ROWS) == before
     assert len(before) > 20
+    # The check for drift in tests/frozen holds these new sums to the rows.
+    for table in ("period_totals", "daily_totals"):
+        assert sql(released_url, f"SELECT max(unpriced_saving_rows) FROM {table}")[0][0] > 0
 
 
 def test_an_upgrade_outlasts_a_deadlock_with_an_old_replica(released_url):

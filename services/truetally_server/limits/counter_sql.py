@@ -22,9 +22,7 @@ QUALITY_FIELDS = (
     "unanswered_rows",
     "fail_open_rows",
     "unpriced_requests",
-    "unpriced_rows",
-    "valued_rows",
-    "overhead_tokens",
+    "unpriced_saving_rows",
 )
 quality_of = attrgetter(*QUALITY_FIELDS)
 COUNTER_FIELDS = ("units", *QUALITY_FIELDS)
@@ -105,8 +103,7 @@ async def scope_arguments(
 def counter_tally(meter: Meter, values: Sequence[int]) -> Tally:
     """Return a tally that stands against a limit as the one behind these `COUNTER_FIELDS` does."""
     tally = Tally(**dict(zip(QUALITY_FIELDS, values[1:], strict=True)))
-    (first, _), *others = METER_TERMS[meter].items()
-    setattr(tally, first, values[0] - sum(sign * getattr(tally, name) for name, sign in others))
+    setattr(tally, next(iter(METER_TERMS[meter])), values[0])
     return tally
 
 

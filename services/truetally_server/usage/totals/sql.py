@@ -66,6 +66,9 @@ AGGREGATES = {
     "saved_nanos": "coalesce(sum(saved_nanos), 0)",
     "usage_only_rows": _count("state = 'usage_only'"),
     "partial_rows": _count(f"partial AND {_METERED}"),
+    "unpriced_saving_rows": _count(
+        f"cost_nanos IS NULL AND {_METERED} AND coalesce(saving, 0) <> coalesce(overhead, 0)"
+    ),
 }
 
 COLUMNS = ", ".join(TALLY_FIELDS)

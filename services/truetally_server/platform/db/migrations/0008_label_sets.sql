@@ -143,11 +143,13 @@ ALTER TABLE team_state
     ADD partial_live bigint NOT NULL DEFAULT 0;
 ALTER TABLE period_totals
     ADD usage_only_rows bigint NOT NULL DEFAULT 0,
-    ADD partial_rows bigint NOT NULL DEFAULT 0;
+    ADD partial_rows bigint NOT NULL DEFAULT 0,
+    ADD unpriced_saving_rows bigint NOT NULL DEFAULT 0;
 -- The grain 'method' also splits by provider, tier and reason. Each tag has a grain, 'tag.NAME'.
 ALTER TABLE daily_totals
     ADD usage_only_rows bigint NOT NULL DEFAULT 0,
     ADD partial_rows bigint NOT NULL DEFAULT 0,
+    ADD unpriced_saving_rows bigint NOT NULL DEFAULT 0,
     ADD provider text COLLATE "C" NOT NULL DEFAULT '',
     ADD tier text COLLATE "C" NOT NULL DEFAULT '',
     ADD fail_open_reason text COLLATE "C" NOT NULL DEFAULT '',
@@ -225,6 +227,52 @@ ON CONFLICT (
     estimated_saved_tokens = t.estimated_saved_tokens + excluded.estimated_saved_tokens,
     cost_nanos = t.cost_nanos + excluded.cost_nanos,
     saved_nanos = t.saved_nanos + excluded.saved_nanos;
+
+-- Count the stored rows that have a saving or overhead, and no price.
+UPDATE daily_totals t SET unpriced_saving_rows = c.rows
+FROM (
+    SELECT team_id, day, grain,
+           CASE WHEN grain IN ('all', 'member') THEN coalesce(member_id, 0) ELSE 0 END AS member_id,
+           CASE WHEN grain IN ('all', 'model') THEN coalesce(model, '') ELSE '' END AS model,
+           CASE WHEN grain IN ('all', 'agent') THEN coalesce(agent, '') ELSE '' END AS agent,
+           CASE WHEN grain IN ('all', 'source') THEN coalesce(source, '') ELSE '' END AS source,
+           CASE WHEN grain IN ('all', 'op') THEN coalesce(op, '') ELSE '' END AS op,
+           CASE WHEN grain IN ('all', 'method') THEN method ELSE '' END AS method,
+           CASE WHEN grain IN ('all', 'method') THEN coalesce(fail_open_reason, '') ELSE '' END
+               AS reason,
+           sum(rows) AS rows
+    FROM (
+        SELECT team_id, day, member_id, model, agent, source, op, method, fail_open_reason,
+               count(*) AS rows
+        FROM usage_rows r JOIN team_state s USING (team_id)
+        WHERE cost_nanos IS NULL AND NOT estimated AND voided_commit IS NULL
+          AND coalesce(saving, 0) <> coalesce(overhead, 0) AND commit_number <= s.rolled_commit
+        GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9
+    ) cells, unnest(ARRAY['all', 'member', 'model', 'agent', 'source', 'op', 'method']) AS grain
+    GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
+) c
+WHERE t.team_id = c.team_id AND t.grain = c.grain AND t.day = c.day AND t.member_id = c.member_id
+  AND t.model = c.model AND t.agent = c.agent AND t.source = c.source AND t.op = c.op
+  AND t.method = c.method AND t.fail_open_reason = c.reason;
+
+UPDATE period_totals t SET unpriced_saving_rows = c.rows
+FROM (
+    SELECT team_id, period, CASE WHEN is_team THEN 0 ELSE member_id END AS member_id,
+           sum(rows) AS rows
+    FROM (
+        SELECT team_id, day, member_id, count(*) AS rows FROM usage_rows
+        WHERE cost_nanos IS NULL AND NOT estimated AND voided_commit IS NULL
+          AND coalesce(saving, 0) <> coalesce(overhead, 0)
+        GROUP BY 1, 2, 3
+    ) cells JOIN (
+        SELECT team_id, period,
+               lead(period, 1, 'infinity') OVER (PARTITION BY team_id ORDER BY period) AS until
+        FROM period_totals WHERE member_id = 0
+    ) periods USING (team_id), unnest(ARRAY[true, false]) AS is_team
+    WHERE day >= period AND day < until
+    GROUP BY 1, 2, 3
+) c
+WHERE t.team_id = c.team_id AND t.period = c.period AND t.member_id = c.member_id;
 
 DROP TABLE usage_rows;
 DROP TYPE booked_row;

@@ -12,9 +12,7 @@ CREATE TABLE limit_counters (
     unanswered_rows bigint NOT NULL,
     fail_open_rows bigint NOT NULL,
     unpriced_requests bigint NOT NULL,
-    unpriced_rows bigint NOT NULL,
-    valued_rows bigint NOT NULL,
-    overhead_tokens bigint NOT NULL,
+    unpriced_saving_rows bigint NOT NULL,
     -- The day after which the counter's age is counted. Null for a main limit's, which is kept.
     window_end date,
     -- In the scope's meter. Overhead can make it negative.
