@@ -125,6 +125,7 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     install_error_handlers(api)
+    console.install_missing_page(api)
     for router in ROUTERS:
         api.include_router(router)
     return api

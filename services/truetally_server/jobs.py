@@ -20,6 +20,7 @@ from truetally_server.ops.retention.side_tables import prune_side_tables
 from truetally_server.platform.scheduler import Job
 from truetally_server.service import Service
 from truetally_server.tenants.credentials import SYNC_SECONDS
+from truetally_server.tenants.saved_forms import prune_saved_forms
 from truetally_server.tenants.sessions import prune_sessions
 from truetally_server.usage.prices.price_list import refresh_price_list
 from truetally_server.usage.totals.rollup import roll_up
@@ -68,6 +69,7 @@ def periodic_jobs(service: Service, app: ASGIApp) -> list[Job]:
         Job("prune_recent", 300, lambda clock: prune_recent(database, clock)),
         Job("run_canary", 30, lambda clock: run_canary(database, service.keys, clock, own_api)),
         Job("prune_sessions", 600, lambda clock: prune_sessions(database, clock)),
+        Job("prune_saved_forms", HOUR, lambda clock: prune_saved_forms(database, clock)),
         Job("finish_plan_edits", 60, lambda clock: finish_plan_edits(database, clock)),
         Job("finish_erasures", 30, lambda clock: finish_erasures(database)),
         Job("forget_unused_names", 300, lambda clock: forget_unused_names(database)),

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from truetally_cli.admin.formatting import format_amount
-from truetally_cli.admin.parsing import Amount, read_amount, read_rate
+from truetally_core.amounts import Amount, read_amount, read_rate
 from truetally_core.money import usd
 
 

@@ -96,7 +96,7 @@ def test_the_daily_work_needs_no_script(open_page, server):
     page.get_by_role("button", name="Create key").click()
     key = page.locator("#new-key").inner_text()
     page.reload()
-    expect(page.get_by_role("status")).to_contain_text("no second key was made")
+    expect(page.get_by_role("status")).to_contain_text("nothing was done again")
     assert key not in page.content()
     assert len(server.ok("GET", "/v1/teams/daily-work/keys")["items"]) == 1
     subprocess.run(command, shell=True, check=True, env={"PATH": os.environ["PATH"], "KEY": key})
@@ -109,9 +109,11 @@ def test_the_daily_work_needs_no_script(open_page, server):
     # The field is a list or, on a server with many plans, a text box. Typing works in both.
     page.get_by_label("Plan", exact=True).press_sequentially("daily")
     page.get_by_label("Seats").fill("4")
+    page.get_by_role("button", name="Review change").click()
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_role("status")).to_contain_text("saved")
     page.get_by_label("Amount").fill("6,000")
+    page.get_by_role("button", name="Review top-up").click()
     page.get_by_role("button", name="Add top-up").click()
     expect(page.get_by_role("status")).to_contain_text("top-up is added")
     page.reload()

@@ -112,8 +112,8 @@ def test_a_new_team_never_replaces_one(visit, server):
 def test_a_top_up_sent_twice_counts_once(visit, server):
     team = server.new_team({"included": 1000})
     visitor, path = visit(), f"/teams/{team.name}"
-    fields = hidden_fields(visitor.get(f"{path}/plan")) | {"amount": "1,500"}
-    assert [visitor.post(f"{path}/top-ups", data=fields).status_code for _ in "12"] == [303, 303]
+    preview = visitor.submit(f"{path}/top-ups", f"{path}/plan", amount="1,500")
+    assert [visitor.confirm(preview).status_code for _ in "12"] == [303, 303]
     assert team.quota()["limit"] == 2500
 
 
@@ -152,6 +152,8 @@ def test_a_bad_amount_comes_back_with_its_reason(visit, server, amount):
         ("/teams/{}?at=3000-01-01", 200),
         ("/teams/{}/by/agent,model", 422),
         ("/teams/{}/keys?cursor=%00", 422),
+        ("/teams/{}/keys?search=%00", 422),
+        ("/teams/{}/keys?saved=%00", 200),
         ("/teams/{}/row?id=%00", 422),
         ("/teams/{}/row?id=missing", 404),
         (f"/teams/{{}}/statements/{2**70}", 422),

@@ -8,8 +8,13 @@ import httpx
 from tests.support.servers import OPERATOR_TOKEN
 
 
-def hidden_fields(page):
-    return dict(re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', page.text))
+def hidden_fields(page, action=None):
+    """Those of the page's form with this action, or else of all its forms."""
+    form = re.search(f'action="{action}".*?</form>', page.text, re.DOTALL)
+    found = re.findall(
+        r'type="hidden" name="([^"]+)" value="([^"]*)"', form[0] if form else page.text
+    )
+    return {name: html.unescape(value) for name, value in found}
 
 
 def words(page):
@@ -26,7 +31,10 @@ class Visitor(httpx.Client):
         return self.submit("/sign-in", key=key, **fields)
 
     def submit(self, path, shown_on=None, **fields):
-        return self.post(path, data=hidden_fields(self.get(shown_on or path)) | fields)
+        return self.post(path, data=hidden_fields(self.get(shown_on or path), path) | fields)
+
+    def confirm(self, preview):
+        return self.post(preview.url, data=hidden_fields(preview))
 
     @property
     def is_signed_in(self):

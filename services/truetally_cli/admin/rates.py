@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from truetally_cli.admin.formatting import Json
-from truetally_cli.admin.parsing import ParsedType, read_amount, read_rate
+from truetally_cli.admin.parsing import ParsedType
 from truetally_cli.display import print_table, say
+from truetally_core.amounts import read_amount, read_rate
 from truetally_core.money import RATE_NAMES
 from truetally_core.units import is_token_unit
 

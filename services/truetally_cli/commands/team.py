@@ -11,7 +11,6 @@ from truetally_cli.admin.parsing import (
     DAY,
     EFFECTIVE,
     NONE,
-    Amount,
     check_meter,
     given_options,
 )
@@ -19,6 +18,7 @@ from truetally_cli.admin.plans import print_team, print_warnings, with_unit
 from truetally_cli.connection import Api, pass_api, path
 from truetally_cli.display import json_option, print_fields, print_json, printable, say
 from truetally_cli.errors import Exit, Failure
+from truetally_core.amounts import Amount
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 

@@ -21,6 +21,11 @@ def is_https(request: Request) -> bool:
     )
 
 
+def own_origin(request: Request) -> str:
+    """Return the console's address as the browser knows it."""
+    return f"{'https' if is_https(request) else 'http'}://{request.headers.get('host')}"
+
+
 def token_of(request: Request) -> bytes | None:
     """Return the token in the request's cookie, if it is well formed."""
     value = request.cookies.get(_name(request), "")

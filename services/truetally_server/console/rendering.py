@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import secrets
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
@@ -14,12 +13,14 @@ from truetally_core import audit_wording
 from truetally_core.meters import DOLLAR_METERS
 from truetally_core.wording import counted
 from truetally_server.console import charts, wording
+from truetally_server.console.forms import new_form_id
 from truetally_server.tenants.permissions import Need
 
 STATIC_TYPES = {
     "base.css": "text/css",
     "parts.css": "text/css",
     "charts.css": "text/css",
+    "forms.css": "text/css",
     "console.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
@@ -68,7 +69,7 @@ _templates.globals |= {
     "DOLLAR_METERS": DOLLAR_METERS,
     "METER_NAMES": wording.METER_NAMES,
     "static": lambda name: f"/static/{name}?v={static_file(name)[1]}",
-    "new_form_id": lambda: secrets.token_hex(6),
+    "new_form_id": new_form_id,
 }
 
 

@@ -1,6 +1,10 @@
 """The console's router: its pages, its static files, and the page for an unknown path."""
 
-from fastapi import APIRouter
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from truetally_server.console.pages import (
@@ -8,13 +12,15 @@ from truetally_server.console.pages import (
     fleet,
     keys,
     logs,
+    new_team,
     overview,
     rows,
     sign_in,
     terms,
+    top_ups,
 )
 from truetally_server.console.rendering import STATIC_TYPES, static_file
-from truetally_server.console.visits import Visiting, page_router
+from truetally_server.console.visits import Visiting, error_page, page_router
 from truetally_server.platform.errors import not_found
 
 _other_routes = page_router()
@@ -37,7 +43,22 @@ async def missing_page(visit: Visiting) -> Response:
     raise not_found("page")
 
 
+def install_missing_page(api: FastAPI) -> None:
+    """Answer a browser with the console's 404 where no route matches, except under `/v1`."""
+    answer_program: Callable[..., Any] = api.exception_handlers[HTTPException]
+
+    @api.exception_handler(HTTPException)
+    async def refuse_unrouted(request: Request, error: HTTPException) -> Response:
+        is_browser = "text/html" in request.headers.get("accept", "")
+        if is_browser and not request.scope["path"].startswith("/v1/"):
+            return await error_page(request, not_found("page"))
+        response: Response = await answer_program(request, error)
+        return response
+
+
 router = APIRouter()
 for _pages in (sign_in, fleet, overview, rows, billing, logs, terms, keys):
+    router.include_router(_pages.router)
+for _pages in (new_team, top_ups):
     router.include_router(_pages.router)
 router.include_router(_other_routes)

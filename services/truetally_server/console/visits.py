@@ -1,10 +1,10 @@
 """A request from a signed-in browser, and the router that turns its errors into pages."""
 
-from collections.abc import AsyncIterator, Callable, Coroutine
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
-from typing import Annotated, Any
-from urllib.parse import urlencode
+from typing import Annotated, Any, Self
+from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.exceptions import RequestValidationError
@@ -15,14 +15,15 @@ from starlette.responses import RedirectResponse, Response
 from truetally_server.api.parameters import TeamName
 from truetally_server.api.permissions import Caller, TeamCaller, admitted
 from truetally_server.api.problem_documents import validation_problem
-from truetally_server.console import cookies
-from truetally_server.console.forms import Form
+from truetally_server.console import cookies, drafts
+from truetally_server.console.forms import Form, read_form
 from truetally_server.console.rendering import render
 from truetally_server.platform.errors import Problem
 from truetally_server.platform.logs import log
 from truetally_server.service import Service
 from truetally_server.tenants import sessions
 from truetally_server.tenants.permissions import Need, require
+from truetally_server.tenants.saved_forms import saved_message
 
 PAGE_ROWS = 50
 _HEADERS = {
@@ -41,11 +42,11 @@ class SignedOut(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Refusal:
-    """A form to show again, with what was typed and why it was refused."""
+class UnsavedForm:
+    """A form to show again with what was typed, and why it was refused if it was."""
 
     form: Form
-    problem: Problem
+    problem: Problem | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +56,30 @@ class Visit:
     request: Request
     caller: Caller
     token: bytes
+    # What the page says about the form that was sent, and the further values that it shows.
+    outcome: Mapping[str, object] = field(default_factory=dict)
+    status: int = 200
 
-    async def page(self, template: str, refusal: Refusal | None = None, **values: Any) -> Response:
-        """Render a page, with the status of its refusal if it has one."""
-        status = refusal.problem.status if refusal else 200
-        return await render(template, status, **self.context(), refusal=refusal, **values)
+    def refused(self, form: Form, problem: Problem) -> Self:
+        """Return a visit whose page shows a form again, with the reason for refusing it."""
+        outcome = {"unsaved": UnsavedForm(form, problem), "page_path": form.page}
+        return replace(self, outcome=outcome, status=problem.status)
+
+    async def page(self, template: str, **values: Any) -> Response:
+        """Render a page, with the outcome of the form that led to it."""
+        draft = None if self.outcome else drafts.read_draft(self.request)
+        outcome = self.outcome or await self._earlier_outcome(draft)
+        response = await render(template, self.status, **{**self.context(), **values, **outcome})
+        if draft:
+            drafts.drop_draft(self.request, response, draft)
+        return response
+
+    async def _earlier_outcome(self, draft: Form | None) -> dict[str, object]:
+        query = self.request.query_params
+        digest = draft.digest if draft else query.get("saved") or query.get("repeated")
+        if digest and (message := await saved_message(self.caller.service.database, digest)):
+            return {"saved": message, "is_repeat": "repeated" in query}
+        return {"unsaved": UnsavedForm(draft)} if draft else {}
 
     def context(self) -> dict[str, object]:
         """Return the values that every template gets."""
@@ -68,6 +88,10 @@ class Visit:
             "csrf": cookies.csrf_token(self.token),
             "now": self.caller.service.now(),
             "query": self.request.query_params,
+            "page_path": quote(self.request.scope["path"]),
+            "unsaved": None,
+            "saved": None,
+            "is_repeat": False,
         }
 
 
@@ -134,15 +158,15 @@ class _PageRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def answer(request: Request) -> Response:
+            form = None
             try:
+                form = await read_form(request) if request.method == "POST" else None
                 response = await handle(request)
             except SignedOut:
-                response = _to_sign_in(request)
+                response = _to_sign_in(request, form)
             except Exception as error:
-                response = await _error_page(request, _problem_of(error))
-            for name, value in _HEADERS.items():
-                response.headers.setdefault(name, value)
-            return response
+                response = await error_page(request, _problem_of(error), form)
+            return _with_headers(response)
 
         return answer
 
@@ -152,11 +176,21 @@ def page_router(prefix: str = "") -> APIRouter:
     return APIRouter(prefix=prefix, route_class=_PageRoute, include_in_schema=False)
 
 
-def _to_sign_in(request: Request) -> Response:
-    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
-    if request.method != "GET" or path == "/":
-        return redirect("/sign-in")
-    return redirect("/sign-in", then=f"{path}?{query}" if query else path)
+def _with_headers(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def _to_sign_in(request: Request, form: Form | None) -> Response:
+    if form:
+        draft = "kept" if drafts.can_keep(form) else "lost"
+        response = redirect("/sign-in", then=form.page, form=draft)
+        drafts.keep_draft(request, response, form)
+        return response
+    path, query = quote(request.scope["path"]), request.scope["query_string"].decode("latin-1")
+    then = f"{path}?{query}" if query else path
+    return redirect("/sign-in") if then == "/" else redirect("/sign-in", then=then)
 
 
 def _problem_of(error: Exception) -> Problem:
@@ -171,8 +205,15 @@ def _problem_of(error: Exception) -> Problem:
     return Problem(500, "internal_error", "The server's log has the cause.")
 
 
-async def _error_page(request: Request, problem: Problem) -> Response:
+async def error_page(request: Request, problem: Problem, form: Form | None = None) -> Response:
+    """Return the page for an error. If trying again may help, the form that was sent is kept."""
     visit: Visit | None = getattr(request.state, "visit", None)
     context = visit.context() if visit else {"viewer": None}
+    kept = form if form and form.id and problem.status >= HTTPStatus.TOO_MANY_REQUESTS else None
     phrase = HTTPStatus(problem.status).phrase
-    return await render("error.html", problem.status, **context, problem=problem, phrase=phrase)
+    response = await render(
+        "error.html", problem.status, **context, problem=problem, phrase=phrase, kept=kept
+    )
+    if kept:
+        drafts.keep_draft(request, response, kept)
+    return _with_headers(response)

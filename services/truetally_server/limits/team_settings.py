@@ -29,6 +29,7 @@ from truetally_server.tenants.team import Team
 from truetally_server.tenants.teams import (
     create_team,
     lock_team,
+    refuse_lookalike,
     set_cache_lifetime,
     update_team,
 )
@@ -106,6 +107,8 @@ async def put_team(
             if must_be_new:
                 raise invalid("name", "a team has that name already")
             team_id = await connection.fetchval("SELECT id FROM teams WHERE name = $1", name)
+        else:
+            await refuse_lookalike(connection, name)
         team, now = await lock_team(connection, team_id), actor.clock()
         team = await with_pending_edits(connection, team, now)
         calendar = Calendar(

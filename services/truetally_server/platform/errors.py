@@ -37,6 +37,12 @@ def not_found(thing: str, name: str | int | None = None) -> Problem:
     return Problem(404, f"{thing.replace(' ', '_')}_not_found", f"There is no such {thing}{named}.")
 
 
+def name_taken(thing: str, other: str) -> Problem:
+    """Return a 409 for a new name that differs from another only in case."""
+    detail = f"name: the {thing} {other} exists, and names must differ by more than their case"
+    return Problem(409, "name_taken", detail)
+
+
 def invalid(field: str, rule: str) -> Problem:
     """Return a 422 that names a field and the rule that it breaks."""
     return Problem(422, "invalid_request", f"{field}: {rule}")

@@ -122,7 +122,7 @@ async def _create(
         await audit_change(
             connection, actor, "key.created", owner or None, details, old={}, new=values
         )
-    return CreatedKey(key=key, **dict(_shown(record, now)))
+    return CreatedKey(key=key, **dict(shown_key(record, now)))
 
 
 async def list_keys(
@@ -131,7 +131,7 @@ async def list_keys(
     """Return a page of a team's keys, or of fleet keys for None, revoked ones included."""
     query = f"{_SHOWN} WHERE team_id = $1 AND id > $2 ORDER BY id LIMIT $3"
     records = await database.fetch(query, _owner_id(team), cursor, limit + 1)
-    return page_of([_shown(record, now) for record in records], limit, lambda key: key.id)
+    return page_of([shown_key(record, now) for record in records], limit, lambda key: key.id)
 
 
 async def list_expiring_keys(
@@ -161,7 +161,8 @@ async def revoke_key(
     ring.forget(record["digest"])
 
 
-def _shown(record: asyncpg.Record, now: datetime) -> Key:
+def shown_key(record: asyncpg.Record, now: datetime) -> Key:
+    """Return a record of `api_keys` as users see it."""
     return Key(state=state_of(record["expires_at"], record["revoked_at"], now), **record)
 
 

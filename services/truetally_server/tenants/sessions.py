@@ -21,7 +21,6 @@ from truetally_server.tenants.persons import Person
 
 LIFETIME = timedelta(hours=12)
 TOKEN_BYTES = 32
-SPENT_FORMS_KEPT = 200
 # A token encrypts one message only, so its nonce need not vary.
 _NONCE = bytes(12)
 
@@ -32,10 +31,6 @@ VALUES ($1, $2, $3, $4, $5)
 _FIND = """
 SELECT sealed_key_digest, sealed_person FROM console_sessions
 WHERE token_digest = $1 AND expires_at > $2
-"""
-_SPEND = f"""
-UPDATE console_sessions SET spent_forms = ($2::text || spent_forms)[:{SPENT_FORMS_KEPT}]
-WHERE token_digest = $1 AND $2::text <> ALL(spent_forms) RETURNING true
 """
 
 
@@ -75,11 +70,6 @@ async def credential_of(
 async def end(database: Database, token: bytes) -> None:
     """End a session, if there is one with this token."""
     await database.fetch("DELETE FROM console_sessions WHERE token_digest = $1", digest_of(token))
-
-
-async def spend_form(database: Database, token: bytes, form_id: str) -> bool:
-    """Record that a form was submitted, and return whether this is the first time."""
-    return bool(await database.fetchval(_SPEND, digest_of(token), form_id))
 
 
 async def prune_sessions(database: Database, clock: Clock) -> None:

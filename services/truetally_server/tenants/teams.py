@@ -6,8 +6,8 @@ from datetime import datetime
 
 from truetally_core.periods import Calendar
 from truetally_core.prices import CacheLifetime
-from truetally_server.platform.db.pool import Connection, Database
-from truetally_server.platform.errors import not_found
+from truetally_server.platform.db.pool import Connection, Database, Lock, take_lock
+from truetally_server.platform.errors import name_taken, not_found
 from truetally_server.tenants.directory import fetch_teams
 from truetally_server.tenants.team import Team
 from truetally_server.tenants.team_state import leave_tombstone, raise_versions
@@ -16,6 +16,7 @@ _CREATE = """
 INSERT INTO teams (name, timezone, anchor_day, created_at, internal)
 VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name) DO NOTHING RETURNING id
 """
+_LOOKALIKE = "SELECT name FROM teams WHERE lower(name) = lower($1) AND name <> $1"
 _UPDATE = "UPDATE teams SET timezone = $2, anchor_day = $3, stripe_customer = $4 WHERE id = $1"
 _BACKDATE = """
 UPDATE teams SET created_at = created_at - make_interval(days => $1)
@@ -66,6 +67,13 @@ async def create_team(
     if team_id is not None:
         await lock_teams(connection, [team_id])
     return team_id
+
+
+async def refuse_lookalike(connection: Connection, name: str) -> None:
+    """Raise a 409 if another team has a new team's name in another case."""
+    await take_lock(connection, Lock.NEW_NAMES)
+    if other := await connection.fetchval(_LOOKALIKE, name):
+        raise name_taken("team", other)
 
 
 async def update_team(

@@ -19,11 +19,10 @@ from truetally_server.billing.statements.reading import (
     statement_numbers,
     statement_summary,
 )
-from truetally_server.console.forms import Posted, checked
+from truetally_server.console.forms import Form, Posted, checked, query_form
 from truetally_server.console.picker import pick_period
 from truetally_server.console.visits import OwnReaderVisit, TeamReaderVisit, page_router
-from truetally_server.platform.errors import invalid
-from truetally_server.platform.fields import Day, RequestBody
+from truetally_server.platform.errors import Problem, invalid
 from truetally_server.platform.paging import Page
 from truetally_server.tenants.permissions import Need
 from truetally_server.usage.days import day_range
@@ -33,11 +32,6 @@ router = page_router("/teams/{team}")
 
 # Postgres reads each one whole, with the totals of every member.
 PAGE_STATEMENTS = 6
-
-
-class _Days(RequestBody):
-    first: Day
-    last: Day
 
 
 @router.get("/billing")
@@ -91,10 +85,13 @@ async def download_statement_rows(visit: TeamReaderVisit, number: StatementNumbe
 async def download_receipt(visit: TeamReaderVisit, form: Posted) -> Response:
     """Send a new receipt for the days in the form."""
     service, team = visit.caller.service, visit.caller.target
-    days = _requested_days(form.text("first"), form.text("last"))
-    receipt = await issue_receipt(
-        service.database, service.settings, visit.caller.actor, team, days
-    )
+    try:
+        days = _requested_days(form)
+        receipt = await issue_receipt(
+            service.database, service.settings, visit.caller.actor, team, days
+        )
+    except Problem as problem:
+        return await billing_page(visit.refused(form, problem))
     headers = attachment(f"{team.name}-receipt-{days.start}-{days.end}.json")
     return Response(receipt.model_dump_json(indent=2), 200, headers, "application/json")
 
@@ -102,18 +99,16 @@ async def download_receipt(visit: TeamReaderVisit, form: Posted) -> Response:
 @router.get("/export")
 async def download_rows(
     visit: OwnReaderVisit,
-    first: str,
-    last: str,
     file_format: Annotated[Format, Query(alias="format")] = "jsonl",
-    as_of: Annotated[str, Query(pattern=r"^[0-9]{0,18}$")] = "",
 ) -> Response:
     """Send the rows of a range of days. A key bound to a member gets only that member's."""
     service, team = visit.caller.service, visit.caller.target
-    asked = _requested_days(first, last)
-    days = day_range(team, asked.start, asked.end, service.clock())
-    member, commit = visit.caller.member_in_view(), int(as_of) if as_of else None
-    return export_response(
-        await open_export(
+    form = query_form(visit.request, page=f"/teams/{team.name}/billing")
+    try:
+        asked = _requested_days(form)
+        days = day_range(team, asked.start, asked.end, service.clock())
+        member, commit = visit.caller.member_in_view(), form.count("as_of")
+        export = await open_export(
             service.database,
             service.teams,
             visit.caller.actor,
@@ -123,12 +118,14 @@ async def download_rows(
             member,
             commit,
         )
-    )
+    except Problem as problem:
+        return await billing_page(visit.refused(form, problem))
+    return export_response(export)
 
 
-def _requested_days(first: str, last: str) -> ReceiptRequest:
+def _requested_days(form: Form) -> ReceiptRequest:
     """Turn a form's first and last day into the API's `from` and `to`, which is the day after."""
-    days = checked(_Days, first=first, last=last)
-    if days.last < days.first:
-        raise invalid("last day", "must not be before the first day")
-    return checked(ReceiptRequest, **{"from": days.first, "to": days.last + ONE_DAY})
+    first, last = form.day("first"), form.day("last")
+    if last < first:
+        raise invalid("last", "must not be before the first day")
+    return checked(ReceiptRequest, **{"from": first, "to": last + ONE_DAY})

@@ -1,13 +1,11 @@
 """Signing in and out."""
 
-import re
-
 from fastapi import Request
 from starlette.responses import Response
 
 from truetally_server.api.failed_authentication import note_if_failed_authentication
 from truetally_server.console import cookies
-from truetally_server.console.forms import Posted
+from truetally_server.console.forms import Posted, own_path
 from truetally_server.console.rendering import render
 from truetally_server.console.visits import page_router, redirect
 from truetally_server.platform.errors import Problem
@@ -15,9 +13,6 @@ from truetally_server.service import Service
 from truetally_server.tenants import sessions
 
 router = page_router()
-
-# No second slash at the start and no backslash, so it cannot name another site.
-_is_own_path = re.compile(r"/(?!/)[A-Za-z0-9_.~/?=&%+*-]{0,1000}").fullmatch
 
 
 @router.get("/sign-in")
@@ -38,7 +33,7 @@ async def sign_in(request: Request, form: Posted) -> Response:
         note_if_failed_authentication(request.scope, problem)
         return await _form(request, then, problem)
     await _end_session(request)
-    response = redirect(then if _is_own_path(then) else "/")
+    response = redirect(own_path(then))
     cookies.set_token(request, response, token)
     return response
 
@@ -66,6 +61,7 @@ async def _form(request: Request, then: str, problem: Problem | None = None) -> 
         csrf=cookies.csrf_token(token),
         then=then,
         problem=problem,
+        interrupted_form=request.query_params.get("form"),
     )
     cookies.set_token(request, response, token)
     return response

@@ -1,121 +1,120 @@
-"""A new team; a team's plan and seats; top-ups."""
+"""A team's plan, seats, status and settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from datetime import date
 
 from starlette.responses import Response
 
 from truetally_server.api.parameters import NumberCursor
-from truetally_server.console.forms import Posted, checked
+from truetally_server.api.permissions import TeamCaller
+from truetally_server.console.effects import Effect, describe_change, outlook_of, team_tables
+from truetally_server.console.forms import Form, Posted, checked, nothing_edited
+from truetally_server.console.saving import Change, form_of
 from truetally_server.console.visits import (
     PAGE_ROWS,
-    OperatorVisit,
-    Refusal,
     TeamOperatorVisit,
     TeamReaderVisit,
-    TeamVisit,
-    Visit,
     page_router,
-    redirect,
 )
 from truetally_server.limits.plans import list_plans
 from truetally_server.limits.quota import read_quota
-from truetally_server.limits.team_settings import TeamChange, put_team, settings_of
-from truetally_server.limits.top_ups import NewTopUp, add_top_up, list_top_ups
-from truetally_server.platform.errors import Problem
-from truetally_server.platform.fields import Name, RequestBody
+from truetally_server.limits.team_settings import (
+    TeamChange,
+    TeamSettings,
+    put_team,
+    settings_of,
+    withdraw_change,
+)
+from truetally_server.limits.top_ups import list_top_ups
 from truetally_server.tenants.permissions import Need
 
-router = page_router()
+router = page_router("/teams/{team}")
 
 # With more plans than this, the form asks for a name instead of listing them.
 MAX_LISTED_PLANS = 100
 
 
-class _Named(RequestBody):
-    name: Name
-
-
-@router.get("/new-team")
-async def new_team_page(visit: OperatorVisit) -> Response:
-    return await _new_team_page(visit)
-
-
-@router.post("/new-team")
-async def submit_new_team(visit: OperatorVisit, form: Posted) -> Response:
-    caller = visit.caller
-    try:
-        team = checked(_Named, name=form.text("name")).name
-        change = checked(
-            TeamChange,
-            plan=form.text("plan") or None,
-            seats=form.number("seats"),
-            timezone=form.text("timezone"),
-            anchor_day=form.text("anchor_day"),
-        )
-        await put_team(caller.service.database, caller.actor, team, change, must_be_new=True)
-    except Problem as problem:
-        return await _new_team_page(visit, Refusal(form, problem))
-    return redirect(f"/teams/{team}")
-
-
-@router.get("/teams/{team}/plan")
+@router.get("/plan")
 async def plan_page(visit: TeamReaderVisit, cursor: NumberCursor = 0) -> Response:
-    return await _plan_page(visit, cursor=cursor)
-
-
-@router.post("/teams/{team}/plan")
-async def submit_plan(visit: TeamOperatorVisit, form: Posted) -> Response:
-    caller, team = visit.caller, visit.caller.target.name
-    try:
-        change = checked(TeamChange, plan=form.text("plan") or None, seats=form.number("seats"))
-        # Naming the present plan again would take back a move that waits for the next period.
-        if change.plan == settings_of(caller.target, caller.service.clock()).plan:
-            change = TeamChange(seats=change.seats)
-        changed = await put_team(caller.service.database, caller.actor, team, change)
-    except Problem as problem:
-        return await _plan_page(visit, Refusal(form, problem))
-    if changed.warnings:
-        return await _plan_page(visit, warnings=changed.warnings)
-    return redirect(f"/teams/{team}/plan", done="plan")
-
-
-@router.post("/teams/{team}/top-ups")
-async def submit_top_up(visit: TeamOperatorVisit, form: Posted) -> Response:
-    caller, team = visit.caller, visit.caller.target
-    try:
-        top_up = checked(
-            NewTopUp,
-            amount=form.number("amount"),
-            note=form.text("note") or None,
-            # The same form sent twice is the same top-up.
-            id=f"top_{form.text('form_id')}",
-        )
-        await add_top_up(caller.service.database, caller.actor, team, top_up, form.text("meter"))
-    except Problem as problem:
-        return await _plan_page(visit, Refusal(form, problem))
-    return redirect(f"/teams/{team.name}/plan", done="top-up")
-
-
-async def _new_team_page(visit: Visit, refusal: Refusal | None = None) -> Response:
-    plans = await list_plans(visit.caller.service.database, "", MAX_LISTED_PLANS)
-    return await visit.page("new_team.html", refusal, plans=plans)
-
-
-async def _plan_page(
-    visit: TeamVisit, refusal: Refusal | None = None, cursor: int = 0, warnings: Sequence[str] = ()
-) -> Response:
     caller, service = visit.caller, visit.caller.service
-    team = await service.teams.named(caller.target.name)
-    database = service.database
+    database, team = service.database, await caller.find_team(caller.target.name)
+    settings = settings_of(team, service.clock())
     return await visit.page(
         "plan.html",
-        refusal,
         team=team.name,
-        warnings=warnings,
-        settings=settings_of(team, service.clock()),
+        settings=settings,
+        stored=_stored(settings),
+        scheduled=[(change, describe_change(change)) for change in settings.scheduled],
         quota=await read_quota(
             service.priority_database, service.teams, caller.credential, team.name, service.clock()
         ),
         top_ups=await list_top_ups(database, team, service.clock(), cursor, PAGE_ROWS),
         plans=caller.may(Need.OPERATOR) and await list_plans(database, "", MAX_LISTED_PLANS),
     )
+
+
+@router.post("/plan")
+@form_of(plan_page)
+async def submit_terms(visit: TeamOperatorVisit, form: Posted) -> Change:
+    """Change a team's plan or seats."""
+    typed = {"plan": form.text("plan") or None, "seats": form.count("seats")}
+    return await _put(visit.caller, form, "Change the plan and seats", typed)
+
+
+@router.post("/status")
+@form_of(plan_page)
+async def submit_status(visit: TeamOperatorVisit, form: Posted) -> Change:
+    """Suspend, cancel or reactivate a team."""
+    return await _put(visit.caller, form, "Change the status", {"status": form.text("status")})
+
+
+@router.post("/settings")
+@form_of(plan_page)
+async def submit_settings(visit: TeamOperatorVisit, form: Posted) -> Change:
+    """Change a team's Stripe customer or its calendar."""
+    typed = {
+        "stripe_customer": form.text("stripe_customer") or None,
+        "timezone": form.text("timezone"),
+        "anchor_day": form.count("anchor_day"),
+    }
+    return await _put(visit.caller, form, "Change the settings", typed)
+
+
+@router.post("/changes/{number}/withdraw")
+@form_of(plan_page)
+async def submit_withdrawal(visit: TeamOperatorVisit, number: int, form: Posted) -> Change:
+    caller, team = visit.caller, visit.caller.target
+    before = await outlook_of(caller, team.name)
+    changed = await withdraw_change(caller.service.database, caller.actor, team, number)
+    tables = team_tables(before, await outlook_of(caller, team.name))
+    title = f"Withdraw a scheduled change of {team.name}"
+    return Change("The change is withdrawn.", Effect(title, "Withdraw", tables, changed.warnings))
+
+
+async def _put(caller: TeamCaller, form: Form, title: str, typed: Mapping[str, object]) -> Change:
+    """Save those of the typed fields that were edited."""
+    name, effective = caller.target.name, _effective(form)
+    before = await outlook_of(caller, name)
+    edited = form.edited(_stored(before.settings)) & typed.keys()
+    # A day alone asks for today's terms from then on, which ends a change that is scheduled.
+    if not edited and effective and before.settings.scheduled:
+        edited = set(typed)
+    if not edited:
+        raise nothing_edited()
+    fields = {field: value for field, value in typed.items() if field in edited}
+    change = checked(TeamChange, **fields, **({"effective": effective} if effective else {}))
+    changed = await put_team(caller.service.database, caller.actor, name, change)
+    tables = team_tables(before, await outlook_of(caller, name))
+    effect = Effect(f"{title} of {name}", "Save", tables, changed.warnings)
+    return Change("The change is saved.", effect)
+
+
+def _stored(settings: TeamSettings) -> dict[str, object]:
+    """Return the value that each of the page's fields is shown with."""
+    names = ("plan", "seats", "status", "stripe_customer", "timezone", "anchor_day")
+    return {name: "" if (value := getattr(settings, name)) is None else value for name in names}
+
+
+def _effective(form: Form) -> date | str | None:
+    when = form.text("effective")
+    return form.day("day") if when == "day" else when or None

@@ -15,7 +15,24 @@ for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy
   });
 }
 
-// The second click of a double click would replace the page that shows a new key.
-addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.matches("form button")) event.preventDefault();
+// A second press would replace the answer to the first, which may show a new key.
+const SECOND_PRESS_MS = 10_000;
+let lastSent = null;
+addEventListener("pageshow", () => (lastSent = null));
+addEventListener("submit", (event) => {
+  if (!event.target.elements.form_id) return;
+  const fields = new URLSearchParams(new FormData(event.target)).toString();
+  if (lastSent?.fields === fields && event.timeStamp - lastSent.at < SECOND_PRESS_MS) {
+    event.preventDefault();
+  } else {
+    lastSent = { fields, at: event.timeStamp };
+  }
 });
+
+// Back to the answer to a form then opens the form's page, where browsers ask to send it again.
+const answered = document.querySelector("[data-form-page]");
+if (answered) history.replaceState(null, "", answered.dataset.formPage);
+
+// The server never sees a link's fragment, but a redirect keeps that of the form's address.
+const signIn = document.querySelector('form[action="/sign-in"]');
+if (signIn) signIn.action += location.hash;

@@ -56,6 +56,7 @@ class Lock(IntEnum):
 
     MIGRATIONS = 0x7A11_0001
     CURRENT_LIMITS = 0x7A11_0011
+    NEW_NAMES = 0x7A11_0017
 
 
 async def take_lock(connection: Connection, lock: Lock) -> None:

@@ -13,6 +13,8 @@ class TeamLock(IntEnum):
     WEBHOOKS = 0x7A11_0102
     # Held by whatever writes the team's daily totals, and taken before the team's own lock.
     ROLLUP = 0x7A11_0103
+    # The console saves one of a team's forms at a time. It is taken before any other lock.
+    FORMS = 0x7A11_0117
 
 
 async def take_team_lock(connection: Connection, lock: TeamLock, team_id: int) -> None:
