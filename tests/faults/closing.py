@@ -36,7 +36,8 @@ class Closing:
         terms = {"timezone": calendar.timezone, "anchor_day": calendar.anchor_day}
         terms |= {"plan": self.team_name, "stripe_customer": CUSTOMER}
         with self._replica() as app:
-            app.now = calendar.midnight(first.start).timestamp()
+            # Redis tells apart the teams of two databases by their times of creation.
+            app.now = calendar.midnight(first.start).timestamp() + time.time() % 3600
             app.request("PUT", f"/v1/plans/{self.team_name}", contract.PLAN)
             app.request("PUT", self._path, terms)
             app.request("PUT", f"{self._path}/prices/{contract.MODEL}", contract.PRICE)

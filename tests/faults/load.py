@@ -106,7 +106,7 @@ class Load:
         """`allowed` has the answers other than 200 that the fault may have caused."""
         self.goes_on()
         self._stop()
-        assert set().union(*self.answers) <= {200, *allowed}
+        assert set().union(*self.answers) <= {200, *allowed}, self.answers
         stored = set(self._stored_ids())
         assert not self.acknowledged - stored, "acknowledged rows are lost"
         assert not stored - self.sent.keys(), "rows are stored that nobody sent"
