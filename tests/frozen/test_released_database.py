@@ -51,7 +51,7 @@ def differences(asked, response):
 def test_every_answer_is_the_same(upgraded, receiver):
     found = []
     for asked in parse_lines(read_text("answers.jsonl", receiver.url)):
-        # That list leaves out the rows of each period that has closed since.
+        # That list now has the rows of closed periods too.
         if asked["path"].endswith("/unpriced-models"):
             continue
         key = KEYS[asked["key"]] if asked["key"] else OPERATOR_TOKEN

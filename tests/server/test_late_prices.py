@@ -50,25 +50,24 @@ def price_rows(app, team):
 
 
 @pytest.mark.parametrize("rolled_up", [False, True])
-def test_a_row_that_missed_its_statement_is_priced_and_billed_by_the_next(app, rolled_up):
+def test_the_rows_of_a_closed_period_are_priced_and_billed_by_the_next_statement(app, rolled_up):
     team = app.new_team(plan="dollars")
     app.ingest(team, unpriced_row("2027-01-10", request_id="stated"))
     (january,) = close(app, team, "2027-02-10")
-    assert (january.incomplete, listed_rows(app, team)) == (True, 0)
+    assert (january.incomplete, listed_rows(app, team)) == (True, 1)
 
     app.ingest(team, unpriced_row("2027-01-10", request_id="late"))
     assert close(app, team, "2027-03-10")[1].adjustments == []
     if rolled_up:
         app.job(roll_up)
-    assert listed_rows(app, team) == 1
+    assert listed_rows(app, team) == 2
     set_price(app)
-    assert price_rows(app, team) == 1
-    assert app.sql("SELECT request_id FROM usage_rows WHERE cost_nanos > 0") == [("late",)]
+    assert price_rows(app, team) == 2
     assert listed_rows(app, team) == 0
 
     first, _, march = close(app, team, "2027-04-10")
     assert [(each["from"], each["used"], each["overage"]) for each in march.adjustments] == [
-        ("2027-01-01", "3", "2")
+        ("2027-01-01", "6", "5")
     ]
     assert first == january
     stated = Selection(team.id, team.calendar.period_of(date(2027, 1, 1)), january.as_of)
@@ -85,8 +84,8 @@ def test_imports_are_priced_until_they_are_purged(app):
     assert listed_rows(app, team) == price_rows(app, team) == 1
 
 
-def test_pricing_stops_at_a_period_that_closes_meanwhile(app, monkeypatch):
-    team = app.new_team()
+def test_a_period_that_closes_while_it_is_priced_is_billed_once_for_each_row(app, monkeypatch):
+    team = app.new_team(plan="dollars")
     app.ingest(team, unpriced_row("2027-01-09"), unpriced_row("2027-01-10"))
     set_price(app)
 
@@ -102,7 +101,9 @@ def test_pricing_stops_at_a_period_that_closes_meanwhile(app, monkeypatch):
             yield amendment
 
     monkeypatch.setattr(rebook, "amending", close_before_the_second_batch)
-    assert (price_rows(app, team), len(batches)) == (1, 2)
+    assert (price_rows(app, team), len(batches)) == (2, 2)
+    january, february = close(app, team, "2027-03-10")
+    assert (january.used, [each["used"] for each in february.adjustments]) == ("3", ["3"])
 
 
 def test_the_next_statement_says_that_a_late_row_left_a_period_incomplete(app):

@@ -145,7 +145,7 @@ def delete_price(api: Api, model: str, since: str | None, team: str | None) -> N
 @json_option
 @pass_api
 def list_unpriced(api: Api, team: str | None, as_json: bool) -> None:
-    """List models with unpriced rows that no statement has closed."""
+    """List models with unpriced rows."""
     models = list(api.items(_path(_own_team(api, team), "unpriced-models")))
     print_list(
         models,
@@ -159,7 +159,7 @@ def list_unpriced(api: Api, team: str | None, as_json: bool) -> None:
             "Next step": _next_step,
         },
         right=("Rows", "Teams", "First day", "Last day"),
-        empty="Every row that no statement has closed has a price.",
+        empty="Every row has a price.",
     )
     if models and not as_json:
         for entry in models:
@@ -175,7 +175,7 @@ def list_unpriced(api: Api, team: str | None, as_json: bool) -> None:
 @json_option
 @pass_api
 def apply_prices(api: Api, team: str | None, as_json: bool) -> None:
-    """Price the unpriced rows that no statement has closed, now.
+    """Price the unpriced rows, now.
 
     The server does this by itself soon after prices change. It is safe to interrupt and to repeat.
     """

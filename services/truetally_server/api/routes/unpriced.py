@@ -23,7 +23,7 @@ router = APIRouter(tags=["prices"])
 async def list_unpriced(
     caller: OperatorReader, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
 ) -> Page[UnpricedModel]:
-    """The models of every team's unpriced rows that no statement has closed, most rows first."""
+    """The models of every team's unpriced rows, most rows first."""
     service = caller.service
     return await list_unpriced_models(service.database, service.teams, None, cursor, limit)
 
@@ -32,20 +32,20 @@ async def list_unpriced(
 async def list_team_unpriced(
     caller: TeamReader, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT
 ) -> Page[UnpricedModel]:
-    """The models of the team's unpriced rows that no statement has closed, most rows first."""
+    """The models of the team's unpriced rows, most rows first."""
     service = caller.service
     return await list_unpriced_models(service.database, service.teams, caller.target, cursor, limit)
 
 
 @router.post("/v1/late-prices")
 async def price_rows(caller: Operator) -> LatePricing:
-    """Price every team's unpriced rows that no statement has closed. Repeating it is safe."""
+    """Price every team's unpriced rows. Repeating it is safe."""
     service = caller.service
     return await price_unpriced_rows(service.database, service.teams, caller.actor, None)
 
 
 @router.post("/v1/teams/{team}/late-prices")
 async def price_team_rows(caller: TeamOperator) -> LatePricing:
-    """Price the team's unpriced rows that no statement has closed. Repeating it is safe."""
+    """Price the team's unpriced rows. Repeating it is safe."""
     service = caller.service
     return await price_unpriced_rows(service.database, service.teams, caller.actor, caller.target)

@@ -13,7 +13,6 @@ from truetally_server.billing.corrections.rebook import Changes, Position, Scope
 from truetally_server.billing.corrections.repricings import CALL_SECONDS
 from truetally_server.billing.corrections.unpriced_rows import (
     UNPRICED,
-    stated_commits,
     unpriced_days,
 )
 from truetally_server.platform.clocks import Clock, utc_now
@@ -38,7 +37,7 @@ _OF_TEAM_OR_ALL = _CHANGES.format("$1::int IS NULL OR team_id = $1")
 _SETTLED = _CHANGES.format("changed_at NOT BETWEEN $1 AND $2")
 _KINDS = f"""
 SELECT model, provider, tier, max(ts) FROM usage_rows
-WHERE team_id = $1 AND day = $2 AND commit_number > $3 AND model IS NOT NULL AND {UNPRICED}
+WHERE team_id = $1 AND day = $2 AND model IS NOT NULL AND {UNPRICED}
 GROUP BY model, provider, tier LIMIT {SLICE_ITEMS}
 """
 
@@ -101,26 +100,25 @@ class _LatePricer:
 
     async def _price_days(self, team: Team, after: Position, ends_at: float) -> Position | None:
         async with self._database.connection() as connection:
-            days = (await unpriced_days(connection, [team.id])).get(team.id, [])
-            stated = await stated_commits(connection, team, [d for d in days if d >= after.day])
-        for day in sorted(stated):
+            days = await unpriced_days(connection, team.id, after.day)
+        for day in days:
             scope = Scope(Period(day, day + ONE_DAY), only_unpriced=True)
-            place: Position | None = max(after, Position(day, stated[day] + 1))
+            place: Position | None = max(after, Position(day))
             is_resumed = day == after.day and after.request_id
-            if not is_resumed and not await self._may_have_a_price(team, day, stated[day]):
+            if not is_resumed and not await self._may_have_a_price(team, day):
                 place = None
             while place:
                 place = await price_page(self._database, self._actor, team, scope, place, self.sums)
                 if place and time.monotonic() > ends_at:
                     return place
-            if time.monotonic() > ends_at and day < max(stated):
+            if time.monotonic() > ends_at and day < days[-1]:
                 return Position(day + ONE_DAY)
         return None
 
-    async def _may_have_a_price(self, team: Team, day: date, stated_commit: int) -> bool:
+    async def _may_have_a_price(self, team: Team, day: date) -> bool:
         """Return False where it is plain, without reading them, that a day's rows stay unpriced."""
         async with self._database.connection(LONG_TIMEOUT_SECONDS) as connection:
-            kinds = await connection.fetch(_KINDS, team.id, day, stated_commit)
+            kinds = await connection.fetch(_KINDS, team.id, day)
         find = team.prices.find
         return len(kinds) == SLICE_ITEMS or any(
             isinstance(find(model, latest.timestamp() // SLOT_SECONDS, provider, tier), Price)

@@ -12,7 +12,7 @@ from truetally_core.money import usd
 from truetally_core.periods import Period
 from truetally_core.prices.model_ids import without_date
 from truetally_server.billing.corrections.amend import amending
-from truetally_server.billing.corrections.unpriced_rows import ROW_COLUMNS, row_of, stated_commits
+from truetally_server.billing.corrections.unpriced_rows import ROW_COLUMNS, row_of
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.slices import in_slices
 from truetally_server.tenants.audit import Actor, audit
@@ -72,7 +72,7 @@ class Scope:
     days: Period
     # In lower case. It covers its dated ids, and None covers every model.
     model: str | None = None
-    # Only the rows that have no price, and that no statement shows.
+    # Only the rows that have no price.
     only_unpriced: bool = False
     dry_run: bool = False
 
@@ -132,8 +132,7 @@ async def _commit(
     async with amending(database, actor.clock, team) as amendment:
         connection, team = amendment.connection, amendment.team
         records = await connection.fetch(_READ, team.id, request_ids)
-        stated = await stated_commits(connection, team, {record["day"] for record in records})
-        records = [record for record in records if _may_change(scope, record, stated)]
+        records = [record for record in records if _may_change(team, scope, record)]
         if changes := await _changes(team, scope, records):
             bookings = {stored["request_id"]: booking for stored, booking in changes}
             async with amendment.rebooking(list(bookings)):
@@ -144,11 +143,10 @@ async def _commit(
     return changes
 
 
-def _may_change(scope: Scope, record: asyncpg.Record, stated: dict[date, int]) -> bool:
-    if record["day"] not in stated:
+def _may_change(team: Team, scope: Scope, record: asyncpg.Record) -> bool:
+    if record["day"] < (team.purged_before or date.min):
         return False  # It is being purged.
-    is_open = record["cost_nanos"] is None and record["commit_number"] > stated[record["day"]]
-    return is_open or not scope.only_unpriced
+    return record["cost_nanos"] is None or not scope.only_unpriced
 
 
 async def _changes(team: Team, scope: Scope, records: list[asyncpg.Record]) -> list[Change]:

@@ -13,8 +13,7 @@ from truetally_server.billing.corrections.unpriced_rows import (
     UNPRICED,
     count_unpriced,
     row_of,
-    stated_commits,
-    unpriced_days,
+    unpriced_teams,
 )
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.paging import Page, page_of
@@ -29,7 +28,6 @@ SAMPLED_KINDS = 20
 MAX_REASONS = 5
 
 _TEAM_IDS = "SELECT id FROM teams WHERE NOT internal ORDER BY name"
-_VERSIONS = "SELECT team_id, version FROM team_state WHERE team_id = ANY($1)"
 # Rows that agree in these have a price, or lack one, for the same reason.
 _KIND = """
 model, provider, tier, regexp_replace(units, '=[^ ]*', '', 'g'), billed_cache_read_tokens > 0,
@@ -39,8 +37,8 @@ _SAMPLE = f"""
 SELECT * FROM (
     SELECT *, row_number() OVER (PARTITION BY grouped_model ORDER BY ts DESC) AS place FROM (
         SELECT DISTINCT ON ({_KIND}) {ROW_COLUMNS}, grouped_model FROM usage_rows
-        WHERE team_id = $1 AND day = $2 AND commit_number > $3 AND {UNPRICED}
-          AND coalesce(grouped_model, '') = ANY($4)
+        WHERE team_id = $1 AND day = $2 AND {UNPRICED}
+          AND coalesce(grouped_model, '') = ANY($3)
         ORDER BY {_KIND}, ts DESC
     ) kinds
 ) ranked WHERE place <= {SAMPLED_KINDS}
@@ -71,8 +69,8 @@ class _Count:
     first_day: date
     last_day: date
     rows: int = 0
-    # For each team that has such rows, their last day and that day's stated commit.
-    latest: dict[Team, tuple[date, int]] = field(default_factory=dict)
+    # For each team that has such rows, their last day.
+    latest: dict[Team, date] = field(default_factory=dict)
 
 
 async def list_unpriced_models(
@@ -80,18 +78,16 @@ async def list_unpriced_models(
 ) -> Page[UnpricedModel]:
     """Return a page of one team's unpriced models, or of all teams', most rows first."""
     counts: dict[str | None, _Count] = {}
-    async for team, days in _teams_with_unpriced_days(database, teams, only):
+    async for team in _teams_with_unpriced_rows(database, teams, only):
         async with database.connection() as connection:
-            stated = await stated_commits(connection, team, days)
-            records = await count_unpriced(connection, team.id, stated)
+            records = await count_unpriced(connection, team.id)
         async for some in in_slices(records):
             for model, rows, first, last in some:
                 count = counts.setdefault(model, _Count(model, first, last))
                 count.rows += rows
                 count.first_day = min(count.first_day, first)
                 count.last_day = max(count.last_day, last)
-                latest = (last, stated[last])
-                count.latest[team] = max(latest, count.latest.get(team, latest))
+                count.latest[team] = last
     ranked = await asyncio.to_thread(
         sorted, counts.values(), key=lambda count: (-count.rows, count.model or "")
     )
@@ -99,22 +95,21 @@ async def list_unpriced_models(
     return page_of(entries, limit, lambda _: cursor + limit)
 
 
-async def _teams_with_unpriced_days(
+async def _teams_with_unpriced_rows(
     database: Database, teams: Directory, only: Team | None
-) -> AsyncIterator[tuple[Team, list[date]]]:
+) -> AsyncIterator[Team]:
     ids = [only.id] if only else [team_id for (team_id,) in await database.fetch(_TEAM_IDS)]
     for first in range(0, len(ids), TEAMS_AT_ONCE):
         async with database.connection() as connection:
-            days = await unpriced_days(connection, ids[first : first + TEAMS_AT_ONCE])
-            versions = await connection.fetch(_VERSIONS, list(days))
-        for team in await teams.at_least([(team_id, version) for team_id, version in versions]):
-            yield team, days[team.id]
+            versions = await unpriced_teams(connection, ids[first : first + TEAMS_AT_ONCE])
+        for team in await teams.at_least(versions):
+            yield team
 
 
 async def _explained(database: Database, counts: list[_Count]) -> list[UnpricedModel]:
     """Return the entries, with what each team's prices now make of a sample of their rows."""
     entries: dict[str | None, UnpricedModel] = {}
-    samples: defaultdict[tuple[Team, date, int], list[str]] = defaultdict(list)
+    samples: defaultdict[tuple[Team, date], list[str]] = defaultdict(list)
     for count in counts:
         entries[count.model] = UnpricedModel(
             model=count.model,
@@ -125,10 +120,10 @@ async def _explained(database: Database, counts: list[_Count]) -> list[UnpricedM
             has_price=False,
             reasons=[],
         )
-        for team, (day, commit) in list(count.latest.items())[:SAMPLED_TEAMS]:
-            samples[team, day, commit].append(count.model or "")
-    for (team, day, commit), models in samples.items():
-        async for some in in_slices(await database.fetch(_SAMPLE, team.id, day, commit, models)):
+        for team, day in list(count.latest.items())[:SAMPLED_TEAMS]:
+            samples[team, day].append(count.model or "")
+    for (team, day), models in samples.items():
+        async for some in in_slices(await database.fetch(_SAMPLE, team.id, day, models)):
             for record in some:
                 entry = entries[record["grouped_model"]]
                 why = team.prices.why_unpriced(row_of(record), record["ts"].timestamp())

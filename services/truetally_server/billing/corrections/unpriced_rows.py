@@ -1,17 +1,12 @@
-"""Find the rows that have no price and could still get one unasked.
+"""Find the rows that have no price, in open and closed periods alike."""
 
-A row that its period's statement shows as unpriced stays so, until a repricing. One that came after
-that statement can be priced, and the next statement bills it as an adjustment.
-"""
-
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 import asyncpg
 
 from truetally_core.rows import CONTENT_FIELDS, Row, parse_tags, parse_units
 from truetally_server.platform.db.pool import Connection
-from truetally_server.tenants.team import Team
 from truetally_server.usage.totals.sql import cells_of, unrolled_rows
 
 UNPRICED = "cost_nanos IS NULL AND NOT estimated AND voided_commit IS NULL"
@@ -26,21 +21,13 @@ _CELLS = f"""(
     UNION ALL
     SELECT team_id, day, model, unpriced_rows
     FROM ({cells_of(f"{unrolled_rows()} WHERE s.team_id = ANY($1)")}) unrolled
-) cells WHERE unpriced_rows > 0"""
-_DAYS = f"SELECT team_id, array_agg(DISTINCT day) FROM {_CELLS} GROUP BY team_id"
+) cells JOIN team_state USING (team_id)
+WHERE unpriced_rows > 0 AND day >= coalesce(purged_before, '-infinity')"""
+_TEAMS = f"SELECT DISTINCT team_id, version FROM {_CELLS}"
+_DAYS = f"SELECT DISTINCT day FROM {_CELLS} AND model IS NOT NULL AND day >= $2 ORDER BY day"
 _COUNT = f"""
-SELECT model, sum(unpriced_rows)::bigint, min(day), max(day) FROM {_CELLS} AND day = ANY($2)
-GROUP BY model
+SELECT model, sum(unpriced_rows)::bigint, min(day), max(day) FROM {_CELLS} GROUP BY model
 """
-# OFFSET 0 keeps the plan to one index probe for each day.
-_COUNT_AFTER = f"""
-SELECT grouped_model, count(*), min(d.day), max(d.day)
-FROM unnest($2::date[], $3::bigint[]) AS d (day, as_of), LATERAL (
-    SELECT grouped_model FROM usage_rows
-    WHERE team_id = $1 AND day = d.day AND commit_number > d.as_of AND {UNPRICED} OFFSET 0) r
-GROUP BY grouped_model
-"""
-_STATEMENTS = "SELECT period, period_end, as_of FROM statements WHERE team_id = $1"
 
 
 def row_of(record: asyncpg.Record) -> Row:
@@ -50,32 +37,16 @@ def row_of(record: asyncpg.Record) -> Row:
     return Row(record["request_id"], **fields)
 
 
-async def stated_commits(
-    connection: Connection, team: Team, days: Collection[date]
-) -> dict[date, int]:
-    """Return the last commit that each day's statement covers, or 0. Purged days are left out."""
-    statements = await connection.fetch(_STATEMENTS, team.id)
-    return {
-        day: max((as_of for start, end, as_of in statements if start <= day < end), default=0)
-        for day in days
-        if day >= (team.purged_before or date.min)
-    }
+async def unpriced_teams(connection: Connection, team_ids: Sequence[int]) -> list[tuple[int, int]]:
+    """Return the id and version of each of these teams that has unpriced rows."""
+    return [(team_id, version) for team_id, version in await connection.fetch(_TEAMS, team_ids)]
 
 
-async def unpriced_days(connection: Connection, team_ids: Sequence[int]) -> dict[int, list[date]]:
-    """Return the days that have unpriced rows, for each of these teams that has any."""
-    return dict(map(tuple, await connection.fetch(_DAYS, team_ids)))
+async def unpriced_days(connection: Connection, team_id: int, since: date) -> list[date]:
+    """Return, in order, the days from `since` on that have unpriced rows with a model."""
+    return [day for (day,) in await connection.fetch(_DAYS, [team_id], since)]
 
 
-async def count_unpriced(
-    connection: Connection, team_id: int, stated: dict[date, int]
-) -> list[asyncpg.Record]:
-    """Return (model, rows, first day, last day) for the rows after each day's stated commit.
-
-    Models are as in the totals, so some may be `(other)`. A model can come twice.
-    """
-    open_days = [day for day, commit in stated.items() if not commit]
-    counts = await connection.fetch(_COUNT, [team_id], open_days)
-    if closed := {day: commit for day, commit in stated.items() if commit}:
-        counts += await connection.fetch(_COUNT_AFTER, team_id, list(closed), list(closed.values()))
-    return counts
+async def count_unpriced(connection: Connection, team_id: int) -> list[asyncpg.Record]:
+    """Return (model, rows, first day, last day). As in the totals, a model may be `(other)`."""
+    return await connection.fetch(_COUNT, [team_id])
