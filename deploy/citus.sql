@@ -6,7 +6,7 @@ DECLARE
     by_team text[] := ARRAY[
         'team_state', 'team_changes', 'top_ups', 'member_caps', 'members', 'booked_rows', 'voids',
         'label_sets', 'grouped_values', 'price_changes',
-        'limit_counters', 'current_limits',
+        'limit_counters', 'current_limits', 'team_concerns',
         'stripe_charges',
         'period_totals', 'daily_totals', 'recent_totals', 'events', 'ingest_problems',
         'webhook_deliveries', 'statements', 'last_statements', 'settlements'

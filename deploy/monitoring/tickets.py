@@ -11,6 +11,7 @@ from deploy.monitoring.promql import (
     stored,
 )
 from truetally_core.meters import WARNING_PERCENT
+from truetally_core.trouble import FAIL_OPENS, HOLES, STUCK_AFTER_SECONDS, USUAL_ROWS, Level
 
 _UNCHECKED = "truetally_unchecked_calls_total"
 _TEAM = "Team {{ $labels.team }}"
@@ -24,14 +25,14 @@ def _fail_opens(window: str) -> str:
     return gained('truetally_fail_open_rows_total{arrival="live"}', window, "team")
 
 
-def _fail_open_share_above(share: float, window: str, at_least: int) -> str:
+def _fail_opens_above(level: Level, window: str) -> str:
     rows = _rows(ATTEMPTED_STATES, window)
-    return share_above(_fail_opens(window), rows, share, at_least=at_least)
+    return share_above(_fail_opens(window), rows, level.share, at_least=level.at_least)
 
 
-def _hole_share_above(share: float, window: str, at_least: int) -> str:
+def _holes_above(level: Level, window: str) -> str:
     probed = _rows('state=~"measured|hole"', window)
-    return share_above(_rows('state="hole"', window), probed, share, at_least=at_least)
+    return share_above(_rows('state="hole"', window), probed, level.share, at_least=level.at_least)
 
 
 def _outcome_share_above(outcome: str, share: float) -> str:
@@ -47,8 +48,8 @@ def _of_every_limit(main: str, further: str) -> str:
     return f"({stored(main, 'team, meter')} or {stored(further, 'team, meter, limit')})"
 
 
-_FAILING_FAST = _fail_open_share_above(0.05, "30m", at_least=10)
-_MANY_HOLES = _hole_share_above(0.2, "1h", at_least=20)
+_FAILING_FAST = _fail_opens_above(FAIL_OPENS.high, "30m")
+_MANY_HOLES = _holes_above(HOLES.high, "1h")
 _MEASURED = _rows('state="measured"', "1h")
 # The same hours a week ago know of nights and weekends. Until there are any, yesterday's serve.
 _USUAL_ROWS = " or ".join(_rows('state!=""', "2h", offset) for offset in ("7d", "1d"))
@@ -67,7 +68,7 @@ TICKETS = [
     ),
     Alert(
         "TruetallyTeamFailOpenSustained",
-        f"({_fail_open_share_above(0.5, '1d', at_least=5)})\nunless\n({_FAILING_FAST})",
+        f"({_fail_opens_above(FAIL_OPENS.severe, '1d')})\nunless\n({_FAILING_FAST})",
         "30m",
         f"{_TEAM}: over half of its rows failed open in the last day.",
     ),
@@ -79,7 +80,7 @@ TICKETS = [
     ),
     Alert(
         "TruetallyCoverageLowSustained",
-        f"({_hole_share_above(0.5, '1d', at_least=10)})\nunless\n({_MANY_HOLES})",
+        f"({_holes_above(HOLES.severe, '1d')})\nunless\n({_MANY_HOLES})",
         "30m",
         f"{_TEAM}: coverage was under 50% in the last day.",
     ),
@@ -87,7 +88,7 @@ TICKETS = [
         "TruetallyTeamSilent",
         all_of(
             f"time() - {stored('truetally_last_row_timestamp_seconds', 'team')} > 7200",
-            f"({_USUAL_ROWS}) >= 50",
+            f"({_USUAL_ROWS}) >= {USUAL_ROWS}",
         ),
         "10m",
         f"{_TEAM} has sent nothing for two hours in which it is usually active.",
@@ -171,7 +172,7 @@ TICKETS = [
         "TruetallyStripeChargeStuck",
         "\nor\n".join(
             stored(f'{_STRIPE_AGE}{{state="{state}"}}', "state") + f" > {seconds}"
-            for state, seconds in (("failed", 0), ("waiting", 6 * 3600), ("in_review", 86_400))
+            for state, seconds in STUCK_AFTER_SECONDS.items()
         ),
         "10m",
         "A charge has not reached Stripe: its state is {{ $labels.state }}.",

@@ -11,6 +11,7 @@ from truetally_server.billing.stripe.sending import send_stripe_charges
 from truetally_server.limits.counters import prune_counters
 from truetally_server.limits.current_limits import follow_limits
 from truetally_server.limits.plan_edits import finish_plan_edits
+from truetally_server.ops.attention.judging import JUDGE_SECONDS, judge_teams
 from truetally_server.ops.canary import run_canary
 from truetally_server.ops.erasure.members import forget_unused_names
 from truetally_server.ops.erasure.teams import finish_erasures
@@ -66,6 +67,7 @@ def periodic_jobs(service: Service, app: ASGIApp) -> list[Job]:
             first_after_seconds=HOUR,
         ),
         Job("follow_limits", 10, lambda clock: follow_limits(database, clock)),
+        Job("judge_teams", JUDGE_SECONDS, lambda clock: judge_teams(database, clock)),
         Job("prune_recent", 300, lambda clock: prune_recent(database, clock)),
         Job("run_canary", 30, lambda clock: run_canary(database, service.keys, clock, own_api)),
         Job("prune_sessions", 600, lambda clock: prune_sessions(database, clock)),

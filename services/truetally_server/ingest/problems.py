@@ -47,6 +47,10 @@ _LIST = f"""
 SELECT {_SHOWN} FROM ingest_problems WHERE team_id = $1
 ORDER BY last_at DESC, key_id, code, field OFFSET $2 LIMIT $3
 """
+_REJECTION = f"""
+SELECT {_SHOWN} FROM ingest_problems
+WHERE team_id = $1 AND last_request_id = $2 AND outcome = 'rejected' ORDER BY last_at DESC LIMIT 1
+"""
 _LIST_ALL = f"""
 SELECT t.name AS team, {_SHOWN} FROM ingest_problems p LEFT JOIN teams t ON t.id = p.team_id
 WHERE p.team_id = {FLEET} OR NOT t.internal
@@ -87,6 +91,13 @@ async def recent_problems(
     """Return a page of the team's kinds of problem, the most recent first."""
     records = await database.fetch(_LIST, team_id, cursor, limit + 1)
     return page_of([IngestProblem(**record) for record in records], limit, lambda _: cursor + limit)
+
+
+async def rejection_of(database: Database, team_id: int, request_id: str) -> IngestProblem | None:
+    """Return why a row was rejected, if it is the latest with its kind of problem."""
+    for record in await database.fetch(_REJECTION, team_id, request_id):
+        return IngestProblem(**record)
+    return None
 
 
 async def prune_problems(database: Database, oldest: datetime) -> None:
@@ -130,7 +141,7 @@ class ProblemLog:
                 kind = (key.team_id, key.id, problem.code, "")
             count = counts.setdefault(kind, _Count(problem.outcome, problem.detail))
             count.count += 1
-            count.last_request_id = problem.request_id
+            count.detail, count.last_request_id = problem.detail, problem.request_id
         await self._write(counts)
 
     async def note_refusal(self, key: Credential, problem: Problem) -> None:

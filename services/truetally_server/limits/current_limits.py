@@ -50,9 +50,11 @@ RETURNING team_id, since, needs_threshold_check
 """
 _INSERT = """
 INSERT INTO current_limits (team_id, name, version, since, until, scope, window_kind, meter,
-                            limit_units, is_provisional, needs_threshold_check)
+                            limit_units, is_provisional, needs_threshold_check,
+                            status, blocks_team)
 SELECT * FROM unnest($1::int[], $2::text[], $3::bigint[], $4::date[], $5::date[], $6::bigint[],
-                     $7::text[], $8::text[], $9::numeric[], $10::bool[], $11::bool[])
+                     $7::text[], $8::text[], $9::numeric[], $10::bool[], $11::bool[],
+                     $12::text[], $13::bool[])
 """
 _TO_CHECK = "SELECT DISTINCT team_id FROM current_limits WHERE needs_threshold_check ORDER BY 1"
 _MARK_CHECKED = "UPDATE current_limits SET needs_threshold_check = false WHERE team_id = ANY($1)"
@@ -121,6 +123,7 @@ def _rows_of(
             *(team.id, rule.name, team.version, today, until),
             *(scope_id(rule.scope), rule.scope.window, rule.scope.meter, rule.units),
             *(bool(earlier), needs_check),
+            *(day.terms.status, rule.can_refuse and not rule.scope.models),
         )
         for rule in rules_in_force(team, day, earlier)
     ]

@@ -21,7 +21,7 @@ FLEET = f"""
 SELECT t.id AS team_id, t.name, c.period, l.name AS limit_name, l.meter, l.window_kind,
        CASE l.scope WHEN {PERIOD_TOTALS} THEN {used_units("l.meter")}
                     ELSE greatest(0, counted.units) END AS used_units,
-       l.limit_units
+       l.limit_units, l.status, l.blocks_team
 FROM {TEAMS_WITH_WINDOWS}
 JOIN current_limits l ON l.team_id = t.id
 LEFT JOIN period_totals totals
@@ -40,20 +40,18 @@ def _as_float(units: str) -> str:
     return f"least({units}, 9e18)::bigint::float8"
 
 
-# Ranks by the share used of the fullest limit. OFFSET 0 has each figure worked out only once.
-_FULLEST = f"""
-SELECT page.team_id, s.version, s.last_row_at
-FROM (SELECT team_id, min(name) AS name, max(used) FILTER (WHERE is_main) AS used,
-             max(CASE WHEN amount = 0 THEN 1 + used ELSE used / amount END) AS fullness
-      FROM (SELECT team_id, name, limit_name = '{MAIN}' AS is_main,
-                   {_as_float("used_units")} AS used,
-                   CASE WHEN limit_units IS NOT NULL THEN {_as_float("limit_units")} END AS amount
-            FROM ({FLEET}) fleet WHERE $6 = '' OR strpos(lower(name), lower($6)) > 0
-            OFFSET 0) limits
-      GROUP BY team_id ORDER BY fullness DESC NULLS LAST, used DESC, name OFFSET $7 LIMIT $8) page
-JOIN team_state s ON s.team_id = page.team_id
-ORDER BY fullness DESC NULLS LAST, used DESC, name
+NAME_MATCHES = "($6 = '' OR strpos(lower(name), lower($6)) > 0)"
+# Each team's share used of its fullest limit. OFFSET 0 has each figure worked out only once.
+FULLNESS = f"""
+SELECT team_id, min(name) AS name, max(used) FILTER (WHERE is_main) AS used,
+       max(CASE WHEN amount = 0 THEN 1 + used ELSE used / amount END) AS fullness
+FROM (SELECT team_id, name, limit_name = '{MAIN}' AS is_main, {_as_float("used_units")} AS used,
+             CASE WHEN limit_units IS NOT NULL THEN {_as_float("limit_units")} END AS amount
+      FROM ({FLEET}) fleet WHERE {NAME_MATCHES} OFFSET 0) limits
+GROUP BY team_id
 """
+_FULLEST = f"{FULLNESS} ORDER BY fullness DESC NULLS LAST, used DESC, name OFFSET $7 LIMIT $8"
+_STATES = "SELECT team_id, version, last_row_at FROM team_state WHERE team_id = ANY($1)"
 
 
 async def current_periods(connection: Connection, seconds: float) -> list[list[object]]:
@@ -67,8 +65,16 @@ async def list_quotas(
     """Return a page of the current quotas of teams whose names hold `search`, fullest first."""
     windows = await refresh_limits(database, now)
     records = await database.fetch(_FULLEST, *windows, search, cursor, limit + 1)
-    last_row_times = {team_id: last_row_at for team_id, _, last_row_at in records}
-    found = await teams.at_least([(team_id, version) for team_id, version, _ in records])
+    quotas = await read_quotas(database, teams, [record[0] for record in records], now)
+    return page_of(list(quotas.values()), limit, lambda _: cursor + limit)
+
+
+async def read_quotas(
+    database: Database, teams: Directory, team_ids: list[int], now: float
+) -> dict[int, Quota]:
+    """Return these teams' current quotas, in the same order. Erased teams are left out."""
+    states = {record["team_id"]: record for record in await database.fetch(_STATES, team_ids)}
+    found = await teams.at_least([(each, states[each]["version"]) for each in team_ids])
     days = {team.id: team.rules_on(team.day_at(now)) for team in found}
     wanted = {
         team.id: {*counters_for(team, day, with_member=False), period_totals(day)}
@@ -77,7 +83,8 @@ async def list_quotas(
     }
     tallies = await read_teams(database, wanted)
 
-    def quota_for(team: Team) -> Quota:
-        return quota_of(team, days[team.id], tallies[team.id], now, last_row_times[team.id])
+    def quota_for(team: Team) -> tuple[int, Quota]:
+        last_row_at = states[team.id]["last_row_at"]
+        return team.id, quota_of(team, days[team.id], tallies[team.id], now, last_row_at)
 
-    return page_of(await map_in_slices(quota_for, found), limit, lambda _: cursor + limit)
+    return dict(await map_in_slices(quota_for, found))

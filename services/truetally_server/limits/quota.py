@@ -113,7 +113,7 @@ async def read_quota(
     # The usage comes with the team's version, so a cached team costs no second query.
     team = teams.by_name.get(name) or await teams.named(name)
     while True:
-        day = _rules_at(team, at, now)
+        day = rules_at(team, at, now)
         counters = counters_for(team, day, with_member=bool(asker))
         counters.add(period_totals(day, "member" if member else "team"))
         counted = asker and await teams.counted_as(team, asker, key.member)
@@ -194,7 +194,7 @@ def _projected(calendar: Calendar, main: Rule, used: int, now: float) -> int | N
     return projected_units(used, times.start.timestamp(), times.end.timestamp(), now)
 
 
-def _rules_at(team: Team, at: datetime | date | None, now: float) -> DayRules:
+def rules_at(team: Team, at: datetime | date | None, now: float) -> DayRules:
     """Return the main limit of the period that holds `at`, and the further limits of its day."""
     today = team.day_at(now)
     if at is None:

@@ -13,9 +13,16 @@ from truetally_server.limits.quota import PeriodTimes
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import not_found
 from truetally_server.platform.fields import ShownAmount
+from truetally_server.platform.paging import Page, page_of
+from truetally_server.platform.slices import wait_for_turn
 from truetally_server.tenants.directory import fetch_teams
+from truetally_server.tenants.team import Team
 
 _Entries = list[dict[str, Any]]
+_TEAMS = """
+SELECT id FROM teams WHERE NOT internal AND strpos(lower(name), lower($1)) > 0
+ORDER BY name OFFSET $2 LIMIT $3
+"""
 
 
 class OpenBill(BaseModel):
@@ -46,11 +53,33 @@ class OpenBill(BaseModel):
 
 async def read_open_bill(database: Database, team_id: int, now: float) -> OpenBill:
     """Return the bill of today's period. It includes every row acknowledged so far."""
+    for _, bill in await _read_open_bills(database, [team_id], now):
+        return bill
+    raise not_found("team")
+
+
+async def list_open_bills(
+    database: Database, now: float, search: str, cursor: int, limit: int
+) -> Page[tuple[Team, OpenBill]]:
+    """Return a page of the teams whose names hold `search`, by name, each with its open bill."""
+    team_ids = [team_id for (team_id,) in await database.fetch(_TEAMS, search, cursor, limit + 1)]
+    bills = await _read_open_bills(database, team_ids, now)
+    return page_of(sorted(bills, key=lambda each: each[0].name), limit, lambda _: cursor + limit)
+
+
+async def _read_open_bills(
+    database: Database, team_ids: list[int], now: float
+) -> list[tuple[Team, OpenBill]]:
     async with snapshot(database) as connection:
-        team = (await fetch_teams(connection, [team_id])).get(team_id)
-        if team is None:
-            raise not_found("team")
-        day = max(team.first_open_day(team.calendar.day_at(now)), team.first_period)
-        usage = (await read_usage(connection, {team: team.calendar.period_of(day)}))[team]
-    fields = bill_fields(team, team.account.open_bill(day, usage.by_day), usage)
-    return OpenBill(team=team.name, timezone=team.calendar.timezone, **fields)
+        days = {
+            team: max(team.first_open_day(team.calendar.day_at(now)), team.first_period)
+            for team in (await fetch_teams(connection, team_ids)).values()
+        }
+        periods = {team: team.calendar.period_of(day) for team, day in days.items()}
+        usage = await read_usage(connection, periods)
+    bills = []
+    for team, day in days.items():
+        await wait_for_turn()
+        fields = bill_fields(team, team.account.open_bill(day, usage[team].by_day), usage[team])
+        bills.append((team, OpenBill(team=team.name, timezone=team.calendar.timezone, **fields)))
+    return bills

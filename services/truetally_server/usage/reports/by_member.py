@@ -35,8 +35,8 @@ def _edge_days(end: str, period_start: str) -> str:
 _PERIODS = "period_totals WHERE team_id = $1 AND period >= $4 AND period < $5"
 _SIGNED = ", ".join(f"sign * {name} AS {name}" for name in TALLY_FIELDS)
 # Rows with no member come to the team's own sums less all of its members'.
-_BY_MEMBER = f"""
-SELECT nullif(member_id, {WHOLE_TEAM}), {SUM_TALLIES} FROM (
+BY_MEMBER = f"""
+SELECT nullif(member_id, {WHOLE_TEAM}) AS key_0, {SUM_TALLIES} FROM (
     SELECT member_id, {COLUMNS} FROM {_PERIODS}
     UNION ALL
     SELECT member_id, {_SIGNED} FROM (
@@ -53,7 +53,7 @@ async def sum_by_member(connection: Connection, team: Team, days: Period, max_gr
     start, end = (_nearest_period_start(team.calendar, day) for day in days)
     if abs(start - days.start) + abs(end - days.end) >= days.end - days.start:
         return await sum_days(connection, team.id, days, ["member"], None, max_groups)
-    records = await connection.fetch(_BY_MEMBER, team.id, *days, start, end, max_groups)
+    records = await connection.fetch(BY_MEMBER, team.id, *days, start, end, max_groups)
     return await sums_of(records, 1)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import asyncpg
 
-from truetally_core.periods import Period
+from truetally_core.periods import ONE_DAY, Period
 from truetally_core.totals import TALLY_FIELDS, Tally
 from truetally_server.platform.db.pool import Connection
 from truetally_server.platform.slices import SLICE_ITEMS, wait_for_turn
@@ -31,6 +31,7 @@ Sums = list[tuple[tuple[Any, ...], Tally]]
 # A group whose rows were all voided is left out.
 HAS_ROWS = "sum(measured_rows + hole_rows + usage_only_rows + unanswered_rows + estimated_rows) > 0"
 _COLUMN_OF = {"team": "team_id", "day": "day", "member": "nullif(member_id, 0)"}
+_MAX_LISTED_DAYS = 1000 * ONE_DAY
 
 
 async def sums_of(records: list[asyncpg.Record], key_columns: int) -> Sums:
@@ -77,6 +78,15 @@ async def sum_days(
 async def sum_question(connection: Connection, question: Question) -> Sums:
     """Return the sums of a question's groups, in the order of their keys."""
     arguments = Arguments()
+    groups = await grouped_sql(connection, question, arguments)
+    keys = "".join(f"{place}, " for place, _ in enumerate(question.group_by, start=1))
+    limit = arguments.bind(question.max_groups, "bigint")
+    query = f"{groups} ORDER BY {keys} sum(measured_rows) LIMIT {limit}"
+    return await sums_of(await connection.fetch(query, *arguments), len(question.group_by))
+
+
+async def grouped_sql(connection: Connection, question: Question, arguments: Arguments) -> str:
+    """Return the query for a question's groups, unsorted: `key_0` and so on, then `COLUMNS`."""
     names = list(dict.fromkeys([*question.group_by, *question.labels]))
     parts = _parts(question, names, arguments, await _sets_past_limits(connection, question))
     column_of = {name: f"key_{number}" for number, name in enumerate(names)}
@@ -84,12 +94,10 @@ async def sum_question(connection: Connection, question: Question) -> Sums:
     keys = "".join(f"{column_of[name]}, " for name in question.group_by)
     # Citus refuses `GROUP BY ()` over several teams.
     grouping = f"GROUP BY {keys.rstrip(', ')}" if keys else ""
-    query = f"""
+    return f"""
         SELECT {keys} {SUM_TALLIES} FROM ({" UNION ALL ".join(parts)}) parts
         WHERE {" AND ".join(wanted) or "true"} {grouping} HAVING {HAS_ROWS}
-        ORDER BY {keys} sum(measured_rows) LIMIT {arguments.bind(question.max_groups, "bigint")}
     """
-    return await sums_of(await connection.fetch(query, *arguments), len(question.group_by))
 
 
 def _parts(
@@ -118,6 +126,11 @@ def _parts(
     grain = _grain_for(split_by)
     stored = f"FROM daily_totals WHERE team_id = {teams} AND {in_range} AND grain ="
     at_grain = f"{stored} {arguments.bind(grain)}"
+    start, end = question.days
+    if question.member_ids and len(question.team_ids) == 1 and end - start <= _MAX_LISTED_DAYS:
+        # The index has the day before the member, so only listed days find a member's totals.
+        listed = [start + number * ONE_DAY for number in range((end - start).days)]
+        at_grain += f" AND day = ANY({arguments.bind(listed, 'date[]')})"
     unrolled = cells_of(f"{new_rows} WHERE s.team_id = {teams} AND {in_range}")
     parts = [
         f"{select(values)} {COLUMNS} {at_grain}",

@@ -1,0 +1,154 @@
+"""Judge every team by its limits, its recent rows and its charges.
+
+Postgres returns only the teams that may be in trouble. A cancelled team never is, but for a charge.
+"""
+
+from datetime import datetime, timedelta
+
+import asyncpg
+
+from truetally_core import trouble
+from truetally_core.meters import WARNING_PERCENT
+from truetally_core.plans.rules import MAIN
+from truetally_core.trouble import Sample, bad_sample
+from truetally_core.wording import counted, percent
+from truetally_server.billing.stripe.store import IS_UNSENT
+from truetally_server.limits.current_limits import TEAMS_WITH_WINDOWS, refresh_limits
+from truetally_server.limits.fleet import FLEET
+from truetally_server.ops.attention.concerns import Concern, Kind, replace_concerns
+from truetally_server.platform.clocks import Clock, utc_now
+from truetally_server.platform.db.pool import Database
+from truetally_server.platform.slices import map_in_slices
+from truetally_server.usage.reports.figures import SORT_KEYS
+from truetally_server.usage.totals.sql import COARSEST_GRAIN, RECENT, slot_of
+
+JUDGE_SECONDS = 15
+# After this long without a row, the week before was silent too.
+_SILENCE_FORGOTTEN = timedelta(days=14)
+# No row since then belongs to today or yesterday, in any zone.
+_RECENTLY = timedelta(days=3)
+
+_LIMITS = f"""
+SELECT team_id,
+       CASE WHEN bool_or(status = 'suspended' OR blocks_team AND used_units >= limit_units)
+            THEN 'blocked'
+            WHEN bool_or(used_units >= limit_units) THEN 'over_limit' ELSE 'near_limit' END
+FROM ({FLEET}) fleet
+WHERE status = 'suspended'
+   OR status = 'active' AND used_units * 100 >= limit_units * {WARNING_PERCENT}
+GROUP BY team_id
+"""
+# The teams `s` that are not cancelled, with their days `c.day`, whose last row came after $6.
+_TEAMS = f"""
+{TEAMS_WITH_WINDOWS} JOIN team_state s ON s.team_id = t.id AND s.last_row_at > $6
+JOIN current_limits l ON l.team_id = s.team_id AND l.name = '{MAIN}' AND l.status <> 'cancelled'
+"""
+_DAYS = f"daily_totals WHERE team_id = s.team_id AND grain = '{COARSEST_GRAIN}'"
+_SPANS = {"hour": "in the last hour", "today": "today", "days": "since yesterday"}
+
+
+def _counts(span: str, condition: str = "true") -> str:
+    sums = {
+        "fail_opens": "fail_open_rows",
+        "attempted": "measured_rows + hole_rows + unanswered_rows",
+        "holes": "hole_rows",
+        "probed": "measured_rows + hole_rows",
+    }
+    return ", ".join(
+        f"coalesce(sum({rows}) FILTER (WHERE {condition}), 0)::bigint AS {span}_{name}"
+        for name, rows in sums.items()
+    )
+
+
+_RATES = f"""
+SELECT s.team_id, days.*, hour.* FROM {_TEAMS},
+LATERAL (SELECT {_counts("today", "day >= c.day")}, {_counts("days")}
+         FROM {_DAYS} AND day >= c.day - 1) days,
+LATERAL (SELECT {_counts("hour")} FROM recent_totals
+         WHERE team_id = s.team_id AND slot >= {slot_of("$7")}) hour
+WHERE days_fail_opens >= {trouble.FAIL_OPENS.severe.at_least}
+   OR days_holes >= {trouble.HOLES.severe.at_least}
+"""
+# Rows that name no model can never be priced, so they are nobody's task.
+_UNPRICED = f"""
+SELECT s.team_id, found.* FROM {_TEAMS},
+LATERAL (SELECT sum(unpriced_rows)::bigint AS rows, count(DISTINCT model) AS models
+         FROM daily_totals WHERE team_id = s.team_id AND grain = 'model' AND day >= c.day - 1
+           AND model <> '' AND unpriced_rows > 0) found
+WHERE found.rows > 0
+"""
+# The same days a week before know of weekends.
+_SILENT = f"""
+SELECT s.team_id, c.day - last.day - 1, usual.rows FROM {_TEAMS},
+LATERAL (SELECT max(day) AS day FROM {_DAYS} AND day <= c.day) last,
+LATERAL (SELECT sum({SORT_KEYS["rows"]})::bigint AS rows
+         FROM {_DAYS} AND day > last.day - 7 AND day < c.day - 7) usual
+WHERE s.last_row_at < $7 AND usual.rows >= {trouble.USUAL_ROWS}
+"""
+_STUCK = f"""
+SELECT team_id, count(*) FROM stripe_charges
+WHERE {IS_UNSENT}
+  AND state_since <= ($2::timestamptz[])[array_position($1::text[], state)] GROUP BY team_id
+"""
+
+
+async def judge_teams(database: Database, clock: Clock) -> None:
+    """Work out what needs attention in every team, and store it."""
+    now = utc_now(clock)
+    windows = await refresh_limits(database, clock())
+    recent = (*windows, now - _RECENTLY)
+    silent = (*windows, now - _SILENCE_FORGOTTEN, now - timedelta(days=1))
+    concerns: list[Concern] = []
+    for query, arguments, judge in (
+        (_LIMITS, windows, _limits),
+        (_RATES, (*recent, now - RECENT), _rates),
+        (_UNPRICED, recent, _unpriced),
+        (_SILENT, silent, _silence),
+        (_STUCK, _stuck_since(now), _stuck_charges),
+    ):
+        for found in await map_in_slices(judge, await database.fetch(query, *arguments)):
+            concerns += found
+    await replace_concerns(database, concerns)
+
+
+def _limits(team: asyncpg.Record) -> list[Concern]:
+    return [Concern(*team)]
+
+
+def _rates(team: asyncpg.Record) -> list[Concern]:
+    def judged(kind: Kind, levels: trouble.Levels, bad: str, rows: str, what: str) -> list[Concern]:
+        samples = (
+            Sample(words, team[f"{span}_{bad}"], team[f"{span}_{rows}"])
+            for span, words in _SPANS.items()
+        )
+        if (found := bad_sample(levels, samples)) is None:
+            return []
+        share = f"{percent(found.bad / found.rows)} of {counted(found.rows, 'row')}"
+        return [Concern(team["team_id"], kind, f"{share} {what} {found.span}.")]
+
+    return [
+        *judged("failing_open", trouble.FAIL_OPENS, "fail_opens", "attempted", "failed open"),
+        *judged("losing_coverage", trouble.HOLES, "holes", "probed", "could not be measured"),
+    ]
+
+
+def _unpriced(team: asyncpg.Record) -> list[Concern]:
+    team_id, rows, models = team
+    detail = f"{counted(rows, 'row')} of {counted(models, 'model')} had no price since yesterday."
+    return [Concern(team_id, "unpriced", detail)]
+
+
+def _silence(team: asyncpg.Record) -> list[Concern]:
+    team_id, days, usual = team
+    detail = f"No row for {counted(days, 'whole day')}, against {usual:,} a week earlier."
+    return [Concern(team_id, "silent", detail)]
+
+
+def _stuck_charges(team: asyncpg.Record) -> list[Concern]:
+    team_id, charges = team
+    return [Concern(team_id, "stuck_charge", f"{counted(charges, 'charge')} did not reach Stripe.")]
+
+
+def _stuck_since(now: datetime) -> tuple[list[str], list[datetime]]:
+    waits = trouble.STUCK_AFTER_SECONDS
+    return list(waits), [now - timedelta(seconds=seconds) for seconds in waits.values()]

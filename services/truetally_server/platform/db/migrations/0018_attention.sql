@@ -1,0 +1,31 @@
+-- What needs attention in each team. A job replaces all of it, so that pages need judge nothing.
+CREATE TABLE team_concerns (
+    team_id integer NOT NULL,
+    kind text COLLATE "C" NOT NULL,
+    detail text NOT NULL,
+    PRIMARY KEY (team_id, kind)
+);
+COMMENT ON TABLE team_concerns IS 'Truetally: rows belong to the team in team_id.';
+
+DO $$
+BEGIN
+    IF to_regclass('pg_dist_partition') IS NOT NULL THEN
+        IF EXISTS (SELECT FROM pg_dist_partition
+                   WHERE logicalrelid = 'team_state'::regclass AND partmethod = 'h') THEN
+            PERFORM create_distributed_table(
+                'team_concerns', 'team_id', colocate_with => 'team_state');
+        END IF;
+    END IF;
+END
+$$;
+
+-- Its rows are a cache, which the next reader fills again.
+DELETE FROM current_limits;
+ALTER TABLE current_limits
+    ADD status text NOT NULL,
+    -- Once reached, it refuses every call, whatever the model.
+    ADD blocks_team boolean NOT NULL;
+
+-- For a month's statements over all teams, without reading their documents.
+CREATE INDEX statements_by_end ON statements (period_end)
+    INCLUDE (team_id, number, amount_due_cents, incomplete);
