@@ -8,18 +8,22 @@ from truetally_core.plans.terms import ALWAYS
 from truetally_core.plans.timeline import Timeline
 from truetally_server.billing.statements.closing import close_due_periods
 from truetally_server.limits.terms import store_terms
+from truetally_server.ops.attention.judging import judge_teams
 from truetally_server.platform.settings import Settings
 from truetally_server.service import Service, open_service
 from truetally_server.tenants.teams import backdate_teams, changing
+from truetally_server.usage.totals.rollup import roll_up
 
 
 async def close_past_periods(settings: Settings) -> None:
-    """Backdate the teams and close their past periods. Send the rows first."""
+    """Backdate the teams, close their past periods and judge them. Send the rows first."""
     async with open_service(settings) as service:
         await backdate_teams(service.database, DAYS)
         for team in TEAMS:
             await _backdate_terms(service, team.name)
         await close_due_periods(service.database, settings, service.clock)
+        await roll_up(service.database, service.clock)
+        await judge_teams(service.database, service.clock)
 
 
 async def _backdate_terms(service: Service, name: str) -> None:

@@ -23,6 +23,10 @@ class Picker:
     def last_day(self) -> date:
         return self.chosen.end - ONE_DAY
 
+    @property
+    def is_current(self) -> bool:
+        return self.chosen.start <= self.today < self.chosen.end
+
 
 def pick_period(caller: TeamCaller, at: date | None) -> Picker:
     """Return the periods to offer, with the one that contains `at` (default: today) chosen."""

@@ -9,18 +9,24 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
-from truetally_core import audit_wording
-from truetally_core.meters import DOLLAR_METERS
+from truetally_core import audit_wording, trouble
+from truetally_core.meters import DOLLAR_METERS, SAVING_METERS
 from truetally_core.wording import counted
-from truetally_server.console import charts, wording
+from truetally_server.console import charts, columns, wording
 from truetally_server.console.forms import new_form_id
+from truetally_server.console.links import Link, Sorting
+from truetally_server.ops.attention.judging import JUDGE_SECONDS
 from truetally_server.tenants.permissions import Need
+from truetally_server.usage.reports.dimensions import ABSENT
+from truetally_server.usage.reports.figures import RATIOS
 
 STATIC_TYPES = {
     "base.css": "text/css",
     "parts.css": "text/css",
+    "tables.css": "text/css",
     "charts.css": "text/css",
     "forms.css": "text/css",
+    "print.css": "text/css",
     "console.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
@@ -51,22 +57,34 @@ _templates.filters |= {
         wording.ago,
         wording.amount,
         wording.as_shown,
+        wording.change,
         wording.day,
         wording.days,
+        wording.dimension,
         wording.exact,
         wording.full_day,
         wording.moment,
         wording.money,
         wording.percent,
+        wording.second,
         wording.tokens,
         charts.quota_bar,
         charts.runs_over,
+        columns.own_limits,
     )
 }
 _templates.filters["as_time"] = datetime.fromisoformat
 _templates.globals |= {
     "Need": Need,
+    "Link": Link,
+    "Sorting": Sorting,
+    "ABSENT": ABSENT,
     "DOLLAR_METERS": DOLLAR_METERS,
+    "SAVING_METERS": SAVING_METERS,
+    "FIGURE_TITLES": columns.FIGURE_TITLES,
+    "JUDGE_SECONDS": JUDGE_SECONDS,
+    "RATIOS": RATIOS,
+    "trouble": trouble,
     "METER_NAMES": wording.METER_NAMES,
     "static": lambda name: f"/static/{name}?v={static_file(name)[1]}",
     "new_form_id": new_form_id,

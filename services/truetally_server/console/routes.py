@@ -12,6 +12,7 @@ from truetally_server.console.pages import (
     fleet,
     keys,
     logs,
+    month,
     new_team,
     overview,
     rows,
@@ -57,7 +58,7 @@ def install_missing_page(api: FastAPI) -> None:
 
 
 router = APIRouter()
-for _pages in (sign_in, fleet, overview, rows, billing, logs, terms, keys):
+for _pages in (sign_in, fleet, month, overview, rows, billing, logs, terms, keys):
     router.include_router(_pages.router)
 for _pages in (new_team, top_ups):
     router.include_router(_pages.router)

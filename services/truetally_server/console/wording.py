@@ -35,15 +35,17 @@ def tokens(number: int | None, null: str = "not measured") -> Markup:
     return _absent(null) if number is None else _figure(short(number), exact(number))
 
 
-def money(dollars: str | None, null: str = "not priced") -> Markup:
-    """Return dollars rounded to cents, or the text `null` for None."""
+def money(dollars: str | None, null: str = "not priced", places: int = 2) -> Markup:
+    """Return dollars rounded to cents or to more `places`, or the text `null` for None."""
     if dollars is None:
         return _absent(null)
     size, sign = Decimal(dollars).copy_abs(), MINUS if dollars.startswith("-") else ""
     whole, _, fraction = f"{size:,f}".partition(".")
-    cents = size.quantize(Decimal("0.01"), context=Context(prec=60, rounding=ROUND_HALF_UP))
-    shown = "<$0.01" if size and not cents else f"${cents:,}"
-    return _figure(sign + shown, f"{sign}${whole}.{fraction.rstrip('0'):0<2}")
+    least = Decimal(1).scaleb(-places)
+    rounded = size.quantize(least, context=Context(prec=60, rounding=ROUND_HALF_UP))
+    shown = f"<${least}" if size and not rounded else f"${rounded:,}"
+    in_full = f"{sign}${whole}.{fraction.rstrip('0').ljust(places, '0')}"
+    return _figure(sign + shown, in_full, "figure money")
 
 
 def amount(value: int | str) -> Markup:
@@ -59,6 +61,19 @@ def as_shown(figure: Markup) -> str:
 def percent(ratio: float | None) -> Markup:
     """Return a ratio as a percentage, or a dash for None."""
     return _absent(_DASH) if ratio is None else Markup.escape(wording.percent(ratio))
+
+
+def change(share: float, is_ratio: bool = False) -> str:
+    """Return a change in words, such as "up 20%". A ratio's is in points."""
+    if share == 0:
+        return "no change"
+    size = wording.percent(abs(share))
+    return f"{'up' if share > 0 else 'down'} {size.replace('%', ' points') if is_ratio else size}"
+
+
+def dimension(name: str) -> str:
+    """Return a dimension's name as words, such as "tag repo"."""
+    return "fail-open reason" if name == "fail_open_reason" else name.replace("tag.", "tag ", 1)
 
 
 def day(value: date) -> str:
@@ -92,15 +107,21 @@ def ago(value: datetime | None, now: datetime) -> Markup:
     return _figure(next(ages, "just now"), _to_the_second(value))
 
 
+def second(value: datetime) -> str:
+    """Return a time in UTC, to the second and without its year."""
+    utc = value.astimezone(UTC)
+    return f"{day(utc)}, {utc:%H:%M:%S}"
+
+
 def _to_the_second(value: datetime) -> str:
     return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _figure(shown: str, in_full: str) -> Markup:
+def _figure(shown: str, in_full: str, classes: str = "figure") -> Markup:
     if shown == in_full:
         return Markup.escape(shown)
-    both = Markup('<span class="figure" title="{1}"><span>{0}</span><span>{1}</span></span>')
-    return both.format(shown, in_full)
+    both = Markup('<span class="{2}" title="{1}"><span>{0}</span><span>{1}</span></span>')
+    return both.format(shown, in_full, classes)
 
 
 def _absent(text: str) -> Markup:

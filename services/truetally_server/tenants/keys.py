@@ -143,6 +143,12 @@ async def list_expiring_keys(
     return page_of(expiring, limit, lambda _: cursor + limit)
 
 
+async def key_labels(database: Database, team_id: int, key_ids: list[str]) -> dict[str, str | None]:
+    """Return the labels of those of these keys that are the team's own."""
+    query = "SELECT id, label FROM api_keys WHERE team_id = $1 AND id = ANY($2)"
+    return dict(map(tuple, await database.fetch(query, team_id, key_ids)))
+
+
 async def revoke_key(
     database: Database, ring: KeyRing, actor: Actor, team: Team | None, key_id: str
 ) -> None:

@@ -60,11 +60,12 @@ async def read_open_bill(database: Database, team_id: int, now: float) -> OpenBi
 
 async def list_open_bills(
     database: Database, now: float, search: str, cursor: int, limit: int
-) -> Page[tuple[Team, OpenBill]]:
-    """Return a page of the teams whose names hold `search`, by name, each with its open bill."""
+) -> Page[tuple[OpenBill, str | None]]:
+    """Return each open bill with its Stripe customer, for teams whose names hold `search`."""
     team_ids = [team_id for (team_id,) in await database.fetch(_TEAMS, search, cursor, limit + 1)]
     bills = await _read_open_bills(database, team_ids, now)
-    return page_of(sorted(bills, key=lambda each: each[0].name), limit, lambda _: cursor + limit)
+    listed = [(bill, team.stripe_customer) for team, bill in bills]
+    return page_of(sorted(listed, key=lambda each: each[0].team), limit, lambda _: cursor + limit)
 
 
 async def _read_open_bills(

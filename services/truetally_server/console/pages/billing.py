@@ -1,5 +1,6 @@
-"""Statements, receipts and exports."""
+"""A team's running bill, its statements, receipts and exports."""
 
+from dataclasses import replace
 from datetime import date
 from typing import Annotated
 
@@ -9,10 +10,13 @@ from starlette.responses import Response
 from truetally_core.periods import ONE_DAY, Period
 from truetally_server.api.downloads import StatementNumber, attachment, export_response
 from truetally_server.api.parameters import NumberCursor
+from truetally_server.api.permissions import TeamCaller
 from truetally_server.api.streaming import Stream
+from truetally_server.billing.bills.open_bill import read_open_bill
 from truetally_server.billing.receipts.issuing import issue_receipt
 from truetally_server.billing.receipts.keys import list_keys
 from truetally_server.billing.receipts.shapes import ReceiptRequest
+from truetally_server.billing.statements.month import StripeState, stripe_states
 from truetally_server.billing.statements.reading import (
     Statement,
     open_statement,
@@ -26,7 +30,7 @@ from truetally_server.platform.errors import Problem, invalid
 from truetally_server.platform.paging import Page
 from truetally_server.tenants.permissions import Need
 from truetally_server.usage.days import day_range
-from truetally_server.usage.rows.export import Format, open_export
+from truetally_server.usage.rows.export import Format, named_days, open_export
 
 router = page_router("/teams/{team}")
 
@@ -36,16 +40,26 @@ PAGE_STATEMENTS = 6
 
 @router.get("/billing")
 async def billing_page(visit: OwnReaderVisit, cursor: NumberCursor = 0) -> Response:
-    """Show the forms for receipts and exports, and the statements to those who may read them."""
+    """Show the forms for receipts and exports, and the bills to those who may read them."""
     caller = visit.caller
     database, team = caller.service.database, caller.target
     picker = pick_period(caller, None)
+    bill, stripe = None, None
     statements: Page[Statement] | None = None
     if caller.may(Need.READ_TEAM):
+        bill = await read_open_bill(database, team.id, caller.service.clock())
         numbers = await statement_numbers(database, team.id, None, cursor, PAGE_STATEMENTS)
         summaries = [await statement_summary(database, team.id, each) for each in numbers.items]
         statements = Page(items=summaries, next=numbers.next)
-    return await visit.page("billing.html", team=team.name, picker=picker, statements=statements)
+        stripe = await _stripe_states(caller, numbers.items)
+    return await visit.page(
+        "billing.html",
+        team=team.name,
+        picker=picker,
+        bill=bill,
+        statements=statements,
+        stripe=stripe,
+    )
 
 
 @router.get("/statements/{number}")
@@ -56,7 +70,11 @@ async def statement_page(visit: TeamReaderVisit, number: StatementNumber) -> Res
     keys = await list_keys(service.database, service.settings, service.now())
     public_key = next(key.public_key for key in keys if key.id == statement.key_id)
     return await visit.page(
-        "statement.html", team=team.name, statement=statement, public_key=public_key
+        "statement.html",
+        team=team.name,
+        statement=statement,
+        public_key=public_key,
+        stripe=await _stripe_states(visit.caller, [number]),
     )
 
 
@@ -74,11 +92,10 @@ async def download_statement_rows(visit: TeamReaderVisit, number: StatementNumbe
     service, team = visit.caller.service, visit.caller.target
     statement = await statement_summary(service.database, team.id, number)
     days = Period(date.fromisoformat(statement.start), date.fromisoformat(statement.end))
-    return export_response(
-        await open_export(
-            service.database, service.teams, visit.caller.actor, team, days, as_of=statement.as_of
-        )
+    export = await open_export(
+        service.database, service.teams, visit.caller.actor, team, days, as_of=statement.as_of
     )
+    return export_response(replace(export, file_name=f"{team.name}-statement-{number}-rows.jsonl"))
 
 
 @router.post("/receipt")
@@ -92,7 +109,8 @@ async def download_receipt(visit: TeamReaderVisit, form: Posted) -> Response:
         )
     except Problem as problem:
         return await billing_page(visit.refused(form, problem))
-    headers = attachment(f"{team.name}-receipt-{days.start}-{days.end}.json")
+    signed = Period(date.fromisoformat(receipt.start), date.fromisoformat(receipt.end))
+    headers = attachment(f"{team.name}-receipt-{named_days(signed)}.json")
     return Response(receipt.model_dump_json(indent=2), 200, headers, "application/json")
 
 
@@ -121,6 +139,15 @@ async def download_rows(
     except Problem as problem:
         return await billing_page(visit.refused(form, problem))
     return export_response(export)
+
+
+async def _stripe_states(caller: TeamCaller, numbers: list[int]) -> dict[int, StripeState] | None:
+    """Return the statements' states by number, or None for a visitor who is no operator."""
+    if not caller.may(Need.READ_ALL):
+        return None
+    keys = [(caller.target.id, number) for number in numbers]
+    states = await stripe_states(caller.service.database, keys)
+    return {number: state for (_, number), state in states.items()}
 
 
 def _requested_days(form: Form) -> ReceiptRequest:

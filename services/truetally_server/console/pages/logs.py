@@ -11,6 +11,7 @@ from truetally_server.console.visits import (
 )
 from truetally_server.ingest.problems import recent_problems
 from truetally_server.tenants.audit_reading import Kind, list_entries
+from truetally_server.tenants.keys import key_labels
 
 router = page_router()
 
@@ -18,8 +19,10 @@ router = page_router()
 @router.get("/teams/{team}/problems")
 async def problems_page(visit: TeamReaderVisit, cursor: NumberCursor = 0) -> Response:
     team = visit.caller.target
-    problems = await recent_problems(visit.caller.service.database, team.id, cursor, PAGE_ROWS)
-    return await visit.page("problems.html", team=team.name, problems=problems)
+    database = visit.caller.service.database
+    problems = await recent_problems(database, team.id, cursor, PAGE_ROWS)
+    labels = await key_labels(database, team.id, [each.key_id for each in problems.items])
+    return await visit.page("problems.html", team=team.name, problems=problems, labels=labels)
 
 
 @router.get("/teams/{team}/audit")

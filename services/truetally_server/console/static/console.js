@@ -36,3 +36,8 @@ if (answered) history.replaceState(null, "", answered.dataset.formPage);
 // The server never sees a link's fragment, but a redirect keeps that of the form's address.
 const signIn = document.querySelector('form[action="/sign-in"]');
 if (signIn) signIn.action += location.hash;
+
+for (const button of document.querySelectorAll("[data-print]")) {
+  button.hidden = false;
+  button.addEventListener("click", () => print());
+}

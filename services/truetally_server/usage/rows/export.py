@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from truetally_core.periods import Period
+from truetally_core.periods import ONE_DAY, Period
 from truetally_core.receipts.lines import CSV_HEADER, Line, csv_of, line_values
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import invalid
@@ -55,10 +55,16 @@ async def open_export(
         # An unknown member has no id, and no rows.
         details["member_id"] = shown_member_id(member_id) if member_id != NO_SUCH_MEMBER else None
     await audit_access(database, actor, EXPORTED, team.id, details)
-    file_name = f"{team.name}-{days.start}-{days.end}.{file_format}"
+    commit = "" if as_of is None else f"-as-of-{as_of}"
+    file_name = f"{team.name}-rows-{named_days(days)}{commit}.{file_format}"
     return Export(
         file_name, file_format, selection.as_of, _chunks(database, selection, file_format)
     )
+
+
+def named_days(days: Period) -> str:
+    """Return a range as part of a file's name, by the first and the last day that it includes."""
+    return f"{days.start}-through-{days.end - ONE_DAY}"
 
 
 async def _chunks(
