@@ -36,7 +36,7 @@ def marked(server):
     team.ok("POST", "/voids", {"request_ids": [MARKUP], "reason": MARKUP})
     team.ok("POST", "/top-ups", {"amount": 1, "note": MARKUP})
     team.ok("POST", "/keys", {"member": MARKUP, "label": MARKUP})
-    tails = ["", "/by/member", "/by/model", "/problems", "/plan", "/keys", "/audit"]
+    tails = ["", "/by/member", "/by/model", "/rows", "/problems", "/plan", "/keys", "/audit"]
     paths = [f"/teams/{team.name}{tail}" for tail in (*tails, f"/row?id={quote(MARKUP)}")]
     return team, [*paths, "/audit"]
 
@@ -69,6 +69,8 @@ def test_every_page_is_accessible_and_fits(open_page, server, marked, billed, op
         f"/teams/{server.new_team().name}",
         f"/teams/{billed.name}/billing",
         f"/teams/{billed.name}/statements/2",
+        "/billing",
+        "/billing/running",
         "/new-team",
         "/sign-in",
     ]

@@ -7,7 +7,7 @@ from tests.support.servers import row
 
 EXPORT = "/export?first=2026-01-01&last=2999-01-01"
 TEAM_WIDE = ["/problems", "/plan", "/audit"]
-OWN = ["", "/by/model", "/row", "/billing", EXPORT]
+OWN = ["", "/by/model", "/row", "/rows", "/billing", EXPORT]
 
 
 def statuses(visitor, team, paths):
@@ -67,7 +67,7 @@ def test_estimates_and_unpriced_rows_stand_apart(visit, team):
     )
     assert "Estimated tokens 400 1 row, never metered" in words(page)
     assert "1 row with no price is left out" in words(page)
-    assert "no-such-model 400 100% 0% \N{EN DASH} not priced" in words(page)
+    assert "no-such-model 400 not priced 100% 0%" in words(page)
 
 
 def test_a_day_of_holes_is_a_gap_and_a_day_that_saved_nothing_is_a_bar(visit, team):
@@ -80,7 +80,7 @@ def test_a_day_of_holes_is_a_gap_and_a_day_that_saved_nothing_is_a_bar(visit, te
     days = re.findall(r'<g data-day="2026-03-(\d\d)">(.*?)</g>', page.text, re.DOTALL)
     marks = {day: re.findall(r'<rect class="(\w+)"', drawn) for day, drawn in days}
     assert marks == {"02": ["gap"], "03": ["measured"], "04": ["estimated"]}
-    assert "2026-03-02 not measured 0%" in words(page)
+    assert "2026-03-02 not measured not priced 0%" in words(page)
 
 
 def test_the_fleet_is_searched_and_paged_fullest_first(visit, server):
@@ -99,7 +99,7 @@ def test_the_fleet_is_searched_and_paged_fullest_first(visit, server):
 def test_a_long_breakdown_is_paged(visit, team):
     team.send(*(row(member=f"dev-{n}", billed_input_tokens=1 + n) for n in range(55)))
     page = visit().get(f"/teams/{team.name}/by/member?cursor=50")
-    assert re.findall(r"dev-(\d+)", page.text) == ["50", "51", "52", "53", "54"]
+    assert re.findall(r"dev-(\d+)", words(page)) == ["50", "51", "52", "53", "54"]
 
 
 def test_a_new_team_never_replaces_one(visit, server):
@@ -200,7 +200,7 @@ def test_a_team_that_only_tracks_spend_sees_its_cost_and_no_savings(visit, team)
     reader = visit(team.key)
     for path in ("", "/by/model"):
         shown = words(reader.get(f"/teams/{team.name}{path}"))
-        assert "gpt-5 $2.50 1" in shown
+        assert "gpt-5 $2.50 0% 2M 1" in shown
         assert "Coverage" not in shown
         assert "not measured" not in shown
     team.send(row(fail_open=True))

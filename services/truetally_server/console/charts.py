@@ -120,7 +120,7 @@ def quota_bar(
         round(min(100, float(100 * value / length)), 2) for value in (used, ahead, limit)
     )
     # Cut and not rounded, as on the command line, so that 80% and 100% are only read once reached.
-    fullness = 1000 * used // limit / 1000 if limit else None
+    fullness = (1000 * used // limit / 1000 or float(used / limit)) if limit else None
     return QuotaBar(used_part, projected_part, limit_part, fullness)
 
 

@@ -26,6 +26,8 @@ class PeriodSummary:
     # The first days of this period and of the one before. None if there is nothing to compare.
     compared: tuple[Period, Period] | None
     changes: dict[FigureName, float | None]
+    # Whether the changes in dollars leave out rows of either period.
+    compares_unpriced: bool
 
 
 async def summarize_period(
@@ -48,4 +50,5 @@ async def summarize_period(
         {day: figures_of(tally) for day, tally in by_day.items() if day >= period.start},
         (compared[0], compared[1]) if before.rows else None,
         {name: change_in(name, before, after) if before.rows else None for name in FIGURE_NAMES},
+        bool(before.unpriced_rows or after.unpriced_rows),
     )
