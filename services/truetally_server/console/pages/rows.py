@@ -15,7 +15,7 @@ from truetally_server.ingest.problems import rejection_of
 from truetally_server.platform.errors import Problem
 from truetally_server.platform.fields import Day, Identifier, RequestBody
 from truetally_server.tenants.permissions import Need
-from truetally_server.usage.rows.newest import CURSOR_PATTERN, Position, newest_rows
+from truetally_server.usage.reports.newest_rows import CURSOR_PATTERN, Position, newest_rows
 
 router = page_router("/teams/{team}")
 
