@@ -1,4 +1,7 @@
-"""Every route of the API, walked with every kind of credential, the other team's included."""
+"""Every route of the API, walked with every kind of credential, the other team's included.
+
+test_isolation_of_pages.py does the same for the console.
+"""
 
 import re
 import secrets
@@ -6,20 +9,23 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.credentials import Doomed, live_credentials
 from tests.support.price_lists import price_list
 from tests.support.receiver import Receiver
-from tests.support.servers import METRICS_TOKEN, OPERATOR_TOKEN, bearer, row, sql
+from tests.support.servers import OPERATOR_TOKEN, bearer, row, sql
 from tests.support.signed import close_at
 from truetally_server.app import create_api
 
-OPERATOR = {"operator"}
-INGEST = {"ingest"}
+# A viewer is in no set: `who_may` adds it to whatever only reads.
+OPERATOR = {"operator", "owner"}
+INGEST = {"ingest", "fleet"}
 ADMIN = {"admin", *OPERATOR}
 READ_TEAM = {"read", *ADMIN}
 READ_OWN = {"bound", *READ_TEAM}
 ANY_KEY = {"metrics", *INGEST, *READ_OWN}
 PUBLIC = {"nobody", *ANY_KEY}
 
+SECRET_PATH = "secret-path"
 TEAM = "/v1/teams/{team}"
 WEBHOOK_ROUTES = [
     "POST {}/webhooks",
@@ -113,6 +119,19 @@ WHO_MAY = {
     f"POST {TEAM}/members/anonymize": OPERATOR,
     f"DELETE {TEAM}": OPERATOR,
 }
+# A viewer may use these besides every GET.
+POSTS_THAT_READ = {
+    f"POST {TEAM}/receipts",
+    f"POST {TEAM}/reconciliation/days",
+    f"POST {TEAM}/reconciliation/rows",
+    f"POST {TEAM}/checks",
+}
+DRY_RUNS = [f"POST {path}/{name}" for path in (TEAM, "/v1") for name in ("voids", "repricings")]
+
+
+def who_may(route):
+    only_reads = route.startswith("GET") or route in POSTS_THAT_READ
+    return WHO_MAY[route] | ({"viewer"} if only_reads and WHO_MAY[route] >= OPERATOR else set())
 
 
 def furnished(server, receiver):
@@ -120,7 +139,7 @@ def furnished(server, receiver):
     team = server.new_team({"included": 1000})
     stored = row(member="dev-1")
     team.send(stored)
-    webhook_id = team.ok("POST", "/webhooks", {"url": receiver.url})["id"]
+    webhook_id = team.ok("POST", "/webhooks", {"url": f"{receiver.url}/{SECRET_PATH}"})["id"]
     return team, {
         "team": team.name,
         "request_id": stored["request_id"],
@@ -178,6 +197,7 @@ def with_own_target(call, route, names):
 def walk(start_server):
     server = start_server(webhooks_allow_private=True)
     with Receiver() as receiver:
+        prices = price_list()
         bodies = {
             "events": row(),
             "ledger": row(),
@@ -189,22 +209,23 @@ def walk(start_server):
             "voids": {"where": {"op": "none"}, "reason": "test"},
             "stripe": {"action": "skip"},
             "anonymize": {"member": "dev-2"},
-            "webhooks": {"url": receiver.url},
+            "webhooks": {"url": f"{receiver.url}/{SECRET_PATH}"},
             "{model}": {"input": 1, "output": 1, "since": "2020-01-01"},
             "repricings": {"model": "gpt-5"},
-            "price-list": price_list(),
             "days": {"days": [{"day": "2027-01-01", "rows": 1, "digest": 1}]},
             "rows": {"rows": [["r", 1, None, None]]},
         }
 
-        def call(route, names, key, invalid=False):
+        def call(route, names, key, invalid=False, **fields):
             method, template = route.split()
             names = {"plan": "p", "model": "gpt-5", "member": "dev-2", "number": 1, **names}
             has_body = method in ("POST", "PUT")
-            body = bodies.get(template.rpartition("/")[2], {}) if has_body else None
+            body = bodies.get(template.rpartition("/")[2], {}) | fields if has_body else None
             query = {"since": "2020-01-01", "confirm": names["team"]} if method == "DELETE" else {}
             if route == "POST /v1/operators":
                 body = {"name": secrets.token_hex(4), "role": "viewer"}
+            if route == "PUT /v1/price-list":
+                body = prices
             if invalid:
                 body, query = [], dict.fromkeys(("limit", "at", "from", "since"), "x")
             return server.call(method, template.format(**names), body, key, **query)
@@ -225,7 +246,7 @@ def test_another_teams_key_finds_nothing(walk):
         if "{team}" in route:
             assert (response.status_code, response.json()["code"]) == (404, "team_not_found"), route
             assert call(route, theirs, key, invalid=True).json() == response.json(), route
-        elif allowed <= {"operator", "metrics"}:
+        elif allowed <= {"metrics", *OPERATOR}:
             assert response.status_code == 403, route
         assert victim.name not in response.text
         if "{team}" in route and "_id}" in route:
@@ -237,37 +258,70 @@ def test_another_teams_key_finds_nothing(walk):
 def test_each_credential_may_do_exactly_its_part(walk):
     call, (team, names), _ = walk
     add_statement(team)
-    keys = {
-        "nobody": "wrong",
-        "metrics": METRICS_TOKEN,
-        "ingest": team.new_key("ingest"),
-        "bound": team.new_key("read", member="dev-1"),
-        "read": team.new_key("read"),
-        "admin": team.new_key("admin"),
-        "operator": OPERATOR_TOKEN,
-    }
-    for route, allowed in WHO_MAY.items():
+    keys = {"nobody": "wrong", **live_credentials(team)}
+    for route in WHO_MAY:
+        # Only one can erase the team, or decide about its one charge.
+        is_final = route in (f"DELETE {TEAM}", f"POST {TEAM}/statements/{{number}}/stripe")
         for role, key in keys.items():
+            team.server.http.headers["Truetally-Team"] = team.name if role == "fleet" else ""
             invalid = call(route, names, key, invalid=True)
-            if role in allowed:
-                response = call(route, with_own_target(call, route, names), key)
-                assert invalid.status_code < 500, route
-                assert response.is_success, (route, role, response.text)
-            else:
+            if role not in who_may(route):
                 response = call(route, names, key)
                 assert response.status_code == (401 if role == "nobody" else 403), (route, role)
                 assert invalid.json() == response.json(), (route, role)
+                continue
+            assert invalid.status_code < 500, route
+            if is_final and role == "owner":
+                assert invalid.status_code == 422, route
+            else:
+                response = call(route, with_own_target(call, route, names), key)
+                assert response.is_success, (route, role, response.text)
 
 
-def test_a_fleet_key_may_do_only_what_an_ingest_key_may(walk):
+def test_a_viewer_changes_nothing_and_sees_no_secret(walk):
+    call, (team, names), _ = walk
+    add_statement(team)
+    call("POST /v1/webhooks", names, OPERATOR_TOKEN).raise_for_status()
+    keys = live_credentials(team)
+
+    def changes():
+        log = team.server.ok("GET", "/v1/audit", only="changes")["items"]
+        return [entry for entry in log if entry["actor"] != "service"]
+
+    before = changes()
+    assert SECRET_PATH in call("GET /v1/webhooks", names, keys["owner"]).text
+    answers = [call(route, names, keys["viewer"]) for route in WHO_MAY]
+    for route in DRY_RUNS:
+        answers.append(call(route, names, keys["viewer"], dry_run=True).raise_for_status())
+        assert call(route, names, keys["admin"], dry_run=True).status_code == 403
+    for route in (route for route in WHO_MAY if route not in DRY_RUNS):
+        if "viewer" not in who_may(route):
+            assert call(route, names, keys["viewer"], dry_run=True).status_code == 403, route
+    assert changes() == before
+    seen = "".join(answer.text for answer in answers)
+    assert [secret for secret in (SECRET_PATH, "whsec_", *keys.values()) if secret in seen] == []
+
+
+def test_what_has_expired_or_was_revoked_may_do_nothing(walk):
+    call, (team, names), _ = walk
+    team.server.http.headers["Truetally-Team"] = team.name
+    doomed = Doomed(team)
+    # Twice, so that each of two replicas has the keys in its cache.
+    for key in doomed.keys.values():
+        assert [call("GET /v1/me", names, key).status_code for _ in range(2)] == [200, 200]
+    doomed.end()
+    for route in (route for route, allowed in WHO_MAY.items() if "nobody" not in allowed):
+        for name, key in doomed.keys.items():
+            response = call(route, names, key)
+            assert response.status_code == 401, (route, name)
+            assert ("revoked" if "revoked" in name else "expired at") in response.text, route
+
+
+def test_a_fleet_key_that_names_no_team_reads_and_changes_nothing(walk):
     call, (team, names), _ = walk
     key = team.server.ok("POST", "/v1/keys", {})["key"]
-    for route in (route for route, allowed in WHO_MAY.items() if "ingest" not in allowed):
+    for route in (route for route, allowed in WHO_MAY.items() if "fleet" not in allowed):
         assert call(route, names, key).status_code == 403, route
-    team.server.http.headers["Truetally-Team"] = team.name
-    for route, allowed in WHO_MAY.items():
-        response = call(route, names, key)
-        assert response.is_success if "ingest" in allowed else response.status_code == 403, route
 
 
 def test_a_permitted_key_hears_what_is_wrong_with_any_path(server, team):
