@@ -46,7 +46,11 @@ WHO_MAY = {
     f"GET {TEAM}/audit": READ_TEAM,
     f"GET {TEAM}/plan": READ_TEAM,
     f"POST {TEAM}/plan": OWNER,
+    f"POST {TEAM}/status": OWNER,
+    f"POST {TEAM}/settings": OWNER,
+    f"POST {TEAM}/changes/{{number}}/withdraw": OWNER,
     f"POST {TEAM}/top-ups": OWNER,
+    f"POST {TEAM}/top-ups/{{top_up_id}}/cancel": OWNER,
     f"GET {TEAM}/keys": READ_ADMIN,
     f"POST {TEAM}/keys": ADMIN,
     f"POST {TEAM}/keys/{{key_id}}/revoke": ADMIN,
@@ -73,6 +77,7 @@ class Console:
         self.team, names = furnished(server, receiver)
         add_statement(self.team)
         self.names = names | {"dimension": "model", "number": 1, "name": "base.css", "rest": "a/b"}
+        self.names["top_up_id"] = names["top_up"]
 
     def sign_in(self, key):
         """The session's token, or None if the key may not sign in."""
