@@ -154,3 +154,21 @@ def test_an_assumed_hour_needs_a_rate_for_it():
     row = parsec_row("new-x")
     assert cost(row, price_finder([own])) == "0.04"
     assert cost(row, price_finder([own], cache_lifetime="1h"))[0] == "unknown_unit"
+
+
+@pytest.mark.parametrize(
+    ("model", "cached", "unit"),
+    [
+        ("mistral-large-latest", {"read": 900}, "cache_read_tokens"),
+        ("openrouter/anthropic/claude-3.7-sonnet", {"read": 900}, "cache_read_tokens"),
+        ("openrouter/anthropic/claude-3.7-sonnet", {"written": 900}, "cache_write_tokens"),
+    ],
+)
+def test_a_cache_that_is_billed_apart_at_an_unlisted_rate_gives_no_cost(model, cached, unit):
+    assert cost(request(model, 100, **cached)) == ("unknown_unit", unit)
+    assert float(cost(request(model, 1000))) > 0
+
+
+def test_a_provider_with_no_cache_rates_bills_cache_reads_as_input():
+    model = "cerebras/gpt-oss-120b"
+    assert float(cost(request(model, 100, read=900))) == float(cost(request(model, 1000))) > 0

@@ -69,8 +69,12 @@ def price_of(
     model: str,
     listed: Mapping[str, "Decimal | TieredPrices | None"],
     units: Mapping[str, tuple[str, int]],
+    discounts_cache: bool,
 ) -> Price | None:
-    """Return the price that a model's listed rates give, or None if they give none."""
+    """Return the price that a model's listed rates give, or None if they give none.
+
+    `discounts_cache` says that the provider bills cache reads apart for some model.
+    """
     steps = tuple(
         (*units[key], _steps(rate))
         for key, rate in listed.items()
@@ -79,7 +83,7 @@ def price_of(
     # The list gives no rates both for a free model and for one whose price it does not know.
     if not steps and not model.endswith(":free"):
         return None
-    return _price(provider, model, steps)
+    return _price(provider, model, steps, discounts_cache)
 
 
 def _steps(rate: "Decimal | TieredPrices") -> tuple[tuple[int, Decimal], ...]:
@@ -89,19 +93,21 @@ def _steps(rate: "Decimal | TieredPrices") -> tuple[tuple[int, Decimal], ...]:
 
 
 @lru_cache(maxsize=4096)
-def _price(provider: str, model: str, units: tuple[_Steps, ...]) -> Price:
+def _price(provider: str, model: str, units: tuple[_Steps, ...], discounts_cache: bool) -> Price:
     def rates_past(start: int) -> Rates:
         listed = {
             unit: UnitRate(unit, [rate for since, rate in steps if since <= start][-1], per)
             for unit, per, steps in units
         }
-        return _rates(provider, model, listed)
+        return _rates(provider, model, listed, discounts_cache)
 
     starts = sorted({start for _, _, steps in units for start, _ in steps[1:]})
     return Price(rates_past(_ALWAYS), tuple((start, rates_past(start)) for start in starts))
 
 
-def _rates(provider: str, model: str, listed: Mapping[str, UnitRate]) -> Rates:
+def _rates(
+    provider: str, model: str, listed: Mapping[str, UnitRate], discounts_cache: bool
+) -> Rates:
     uncached, read, write, one_hour, output = (
         listed[unit].dollars if unit in listed else None for unit in BUCKET_UNITS
     )
@@ -109,6 +115,11 @@ def _rates(provider: str, model: str, listed: Mapping[str, UnitRate]) -> Rates:
         # The list lacks this rate for some hosts. Claude's one-hour writes cost twice its input.
         one_hour = 2 * uncached
     rates = list(Rates.per_million(uncached or Decimal(0), read, write, one_hour, output).buckets)
+    if uncached and read is None and discounts_cache:
+        rates.append(UnitRate("cache_read_tokens", None))
+    if uncached and write is None and "claude" in model:
+        # Every host bills Claude's writes above its input.
+        rates += (UnitRate(unit, None) for unit in ("cache_write_tokens", "cache_write_1h_tokens"))
     for unit in BILLED_APART if listed else ():
         exception = _AT_THE_BUCKETS_RATE.get(unit)
         if not (exception and exception.search(f"{provider}/{model}")):

@@ -43,6 +43,7 @@ class PriceList:
         self._words = frozenset(
             each for provider in providers for model in provider.models for each in _words_of(model)
         )
+        self._discounts_cache = cache(self._lists_a_cache_rate)
         self._find_model = lru_cache(maxsize=4096)(self._search)
         # Takes a model id, `seconds // SLOT_SECONDS`, and a provider and a tier or None for each.
         self.find = lru_cache(maxsize=16_384)(self._find)
@@ -68,8 +69,18 @@ class PriceList:
             if not _has_variant(self._providers[host], listed, context, moment):
                 return NoPrice("unknown_tier", tier)
         rates = vars(listed.get_prices(moment, context))
-        price = price_of(self._providers[host].id, listed.id, rates, self.units)
+        discounts_cache = self._discounts_cache(host)
+        price = price_of(self._providers[host].id, listed.id, rates, self.units, discounts_cache)
         return price or NoPrice("unknown_model", model)
+
+    def _lists_a_cache_rate(self, host: str) -> bool:
+        """Return whether a provider has ever listed a rate for cache reads, for any model."""
+        for model in self._providers[host].models:
+            dated = model.prices if isinstance(model.prices, list) else None
+            for rates in [each.prices for each in dated] if dated else [model.prices]:
+                if vars(rates).get("cache_read_mtok") is not None:
+                    return True
+        return False
 
     def _search(self, model: str, provider: str | None) -> "tuple[str, ModelInfo] | None":
         candidates = list(readings(model, provider, self._providers))
