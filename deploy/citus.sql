@@ -5,7 +5,7 @@ DECLARE
     -- All of one team's rows in these lie on one worker.
     by_team text[] := ARRAY[
         'team_state', 'team_changes', 'top_ups', 'member_caps', 'members', 'booked_rows', 'voids',
-        'label_sets', 'grouped_values', 'price_changes',
+        'label_sets', 'grouped_values', 'price_changes', 'call_reports',
         'limit_counters', 'current_limits', 'team_concerns',
         'stripe_charges',
         'period_totals', 'daily_totals', 'recent_totals', 'events', 'ingest_problems',

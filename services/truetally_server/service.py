@@ -12,6 +12,7 @@ from truetally_server.ingest.problems import ProblemLog
 from truetally_server.ingest.rate_limit import RateLimiter
 from truetally_server.ingest.silent_senders import SilentSenders
 from truetally_server.ingest.store import PLANNER
+from truetally_server.ingest.twins import Twins
 from truetally_server.ingest.writer import MAX_FLUSHES, Writer
 from truetally_server.platform.admission import Admission, request_admission
 from truetally_server.platform.clocks import ClockCheck
@@ -44,6 +45,7 @@ class Service:
     rate_limiter: RateLimiter
     writer: Writer
     pipeline: Pipeline
+    twins: Twins
     problems: ProblemLog
     silent_senders: SilentSenders
 
@@ -89,6 +91,7 @@ async def open_service(
             pipeline=Pipeline(
                 teams, LabelCache(write_path), writer, clock_check, settings.retention_days
             ),
+            twins=Twins(database),
             problems=problems,
             silent_senders=SilentSenders(redis, problems),
         )

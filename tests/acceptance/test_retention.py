@@ -6,6 +6,8 @@ import pytest
 
 from tests.server.in_process import in_process, seconds
 from tests.support.servers import row
+from truetally_core.rows import parse_row
+from truetally_core.senders.twins import reports_among
 from truetally_server.billing.statements.closing import close_due_periods
 from truetally_server.ops.retention import purge
 from truetally_server.ops.retention.purge import purge_rows
@@ -137,3 +139,17 @@ def test_a_row_from_a_fast_clock_is_never_accepted_twice(app):
         report = app.ingest(team, sent)
         assert (report.duplicate, report.rejected) == outcome
     assert count(app, "usage_rows") == 0
+
+
+def test_the_notes_that_match_twins_go_with_their_rows(app):
+    team = app.new_team()
+    app.now = seconds("2027-02-28T00:00Z")
+    call = {"agent": "codex", "source": "transcript", "conv_id": "c", "billed_input_tokens": 1}
+    sent = [row(ts=ts, **call) for ts in ("2027-01-20T00:00:00Z", "2027-02-01T00:00:00Z")]
+    reports = reports_among(map(parse_row, sent), {}, app.now)
+    app.run(app.service.twins.share_ids(team.id, reports, app.now))
+    app.ingest(team, *sent)
+    app.now = seconds("2027-03-25T00:00Z")
+    app.job(close_due_periods)
+    app.job(purge_rows)
+    assert app.sql("SELECT request_id FROM call_reports") == [(sent[1]["request_id"],)]

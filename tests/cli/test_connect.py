@@ -34,21 +34,21 @@ def key_in(result):
     return key
 
 
-def run_hook(command, key):
+def run_hook(command, key, given='{"prompt": "Hello"}'):
     """Return the hook's decision, or None if it lets the prompt through."""
     folders = os.pathsep.join([str(program("curl").parent), os.defpath])
     proxy = f"http://127.0.0.1:{free_port()}"
     env = {"PATH": folders, HOOK_KEY_VARIABLE: key, "http_proxy": proxy}
     options = {"capture_output": True, "text": True, "timeout": 30}
-    done = subprocess.run(["sh", "-c", command], env=env, input='{"prompt": "Hello"}', **options)
+    done = subprocess.run(["sh", "-c", command], env=env, input=given, **options)
     assert (done.returncode, done.stderr) == (0, "")
     return json.loads(done.stdout) if done.stdout else None
 
 
-def printed_hook(team, *arguments):
+def printed_hook(team, *arguments, event="UserPromptSubmit"):
     settings = json.loads(connect(team.server, "claude-code", team.name, *arguments).stdout)
-    command = settings["hooks"]["UserPromptSubmit"][0]["hooks"][0]["command"]
-    return lambda: run_hook(command, settings["env"][HOOK_KEY_VARIABLE])
+    command = settings["hooks"][event][0]["hooks"][0]["command"]
+    return lambda *given: run_hook(command, settings["env"][HOOK_KEY_VARIABLE], *given)
 
 
 @pytest.mark.parametrize("tool", SETUPS)
@@ -127,6 +127,24 @@ def test_the_hook_stops_only_the_member_at_a_limit_and_everyone_in_a_suspended_t
     assert bob() is None
     team.ok("PUT", "", {"status": "suspended"})
     assert "suspended" in bob()["reason"]
+
+
+def test_the_hook_before_a_tool_stops_the_turn_of_a_model_at_its_limit(server):
+    opus = {"name": "opus", "meter": "cost_usd", "window": "day", "amount": "0.01"}
+    team = server.new_team({"limits": [opus | {"models": ["*opus*"], "enforcement": "hard"}]})
+    hook = printed_hook(team, event="PreToolUse")
+
+    def before_a_tool(model):
+        tool = {"model": "claude-opus-4-1", "text": "x" * 200_000}
+        given = {"model": model, "hook_event_name": "PreToolUse", "tool_input": tool}
+        return hook(json.dumps(given, separators=(",", ":")))
+
+    assert before_a_tool("claude-opus-4-1[1m]") is None
+    assert "has no price" in before_a_tool("home-made-opus")["stopReason"]
+    team.send(row(model="claude-opus-4-1", billed_output_tokens=1000))
+    stop = before_a_tool("claude-opus-4-1[1m]")
+    assert (stop["continue"], "no more (blocked by opus)" in stop["stopReason"]) == (False, True)
+    assert [before_a_tool(other) for other in ("claude-sonnet-4-6", None, "$(id)")] == [None] * 3
 
 
 def test_the_hook_lets_a_prompt_through_if_the_server_is_away_and_sends_no_text():

@@ -9,7 +9,7 @@ import time
 import httpx
 import pytest
 
-from tests.cli.test_import import counts, imported, run, totals
+from tests.cli.test_import import ALL_TIME, counts, imported, run, totals
 from tests.client.stand_ins import json_answer, serving
 from tests.support.otlp import claude_call, export, logs
 from tests.support.servers import TRUETALLY, clean_environment, eventually
@@ -26,6 +26,7 @@ from tests.support.transcripts import (
     user,
     write,
 )
+from truetally_cli.ledgers.transcript_files import zstd
 
 
 @pytest.fixture
@@ -127,3 +128,33 @@ def test_no_text_is_sent_or_printed(team, claude, codex):
     assert counts(json.loads(results[0].stdout)) == expected
     assert "req_local" in str(sent)
     assert TEXT not in str([sent, [(each.stdout, each.stderr) for each in results]])
+
+
+def test_a_session_that_codex_has_packed_is_read_and_a_damaged_one_is_named(team, codex):
+    lines = [*codex_start("t"), usage_record("a", (10, 20, 0, 5), START)]
+    packed = zstd.compress("".join(json.dumps(line) + "\n" for line in lines).encode())
+    file = codex / "sessions/rollout.jsonl.zst"
+    file.parent.mkdir(parents=True)
+    file.write_bytes(packed)
+    imported(team, "--codex")
+    assert billed(totals(team)) == (10, 20, 0, 5)
+    file.write_bytes(packed[:-5])
+    damaged = run(team.server.url, team.key, "import", "--codex", text=True)
+    assert (damaged.returncode, "rollout.jsonl.zst is a damaged" in damaged.stderr) == (2, True)
+
+
+def test_other_samplings_count_and_calls_without_counts_are_reported(team, claude):
+    own = {"type": "message", "input_tokens": 10, "output_tokens": 40}
+    advisor = own | {"type": "advisor_message", "model": "claude-opus-4-1"}
+    fell_back = [own | {"output_tokens": 0}, own | {"type": "fallback_message"}]
+    lines = [
+        assistant("a", (10, 0, 0, 40), usage={"iterations": [advisor, own]}),
+        assistant("b", (10, 0, 0, 40), usage={"iterations": fell_back}),
+        {"type": "system", "subtype": "compact_boundary", "sessionId": "s1"},
+    ]
+    write(claude / "projects/p/s1.jsonl", lines)
+    report = json.loads(run(team.server.url, team.key, "import", "--claude-code", "--json").stdout)
+    assert report["accepted"] == 3
+    left_out = {(each["code"], *each["lines"]) for each in report["problems"]}
+    assert left_out == {("no_counts", 2), ("no_counts", 3)}
+    assert team.usage(model="claude-opus-4-1", **ALL_TIME)["totals"]["billed_output_tokens"] == 40

@@ -37,7 +37,7 @@ def read_body(body, media_type, signal):
     calls = Calls(signal, None, reads_members=True)
     for decoded in filter(None, DECODERS[media_type](body, signal)):
         calls.add(*decoded)
-    return [row for rows in calls.by_team().values() for row in rows]
+    return [row for each in calls.by_team().values() for row in each.rows]
 
 
 def read(request):

@@ -2,6 +2,9 @@
 
 import os
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 from filelock import FileLock
 
@@ -21,6 +24,17 @@ def installed(name, install):
             install(folder)
             (folder / ".installed").touch()
     return folder
+
+
+def python_packages(*packages):
+    """An `install` that makes the folder an environment with these packages."""
+
+    def install(folder):
+        uv, python = Path(sys.executable).with_name("uv"), folder / "bin/python"
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        subprocess.run([uv, "pip", "install", "--python", python, *packages], check=True)
+
+    return install
 
 
 def bare_environment(home):

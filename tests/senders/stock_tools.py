@@ -72,13 +72,15 @@ class Provider(_Listener):
     def __init__(self, route, reply):
         super().__init__()
         self.route, self.reply, self.calls = route, reply, 0
+        self.names_requests = True
 
     def answer(self, path, _headers, _body):
         if self.route not in path:
             return 404, {}, b""
         self.calls += 1
         media_type, body = self.reply(self.calls)
-        return 200, {"Content-Type": media_type, "request-id": f"req_{self.calls}"}, body.encode()
+        named = {"request-id": f"req_{self.calls}"} if self.names_requests else {}
+        return 200, {"Content-Type": media_type, **named}, body.encode()
 
 
 class Relay(_Listener):

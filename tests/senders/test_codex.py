@@ -60,3 +60,7 @@ def test_two_calls_with_equal_counts_are_metered_exactly(team, relay, environmen
     by_session_files = team.server.new_team()
     workstation.truetally("import", "--codex", key=by_session_files.key)
     assert workstation.metered(by_session_files) == workstation.metered()
+
+    again = workstation.truetally("import", "--codex", key=team.key)
+    assert "0 accepted, 2 duplicate, 0 conflict" in again
+    assert workstation.metered() == (2, (2000, 8000, 0, 600), 0.0095)

@@ -1,9 +1,6 @@
 import json
-import subprocess
-import sys
-from pathlib import Path
 
-from tests.senders.installs import installed
+from tests.senders.installs import installed, python_packages
 from tests.senders.stock_tools import ANSWER, PROMPT, Provider, Workstation
 
 PACKAGES = (
@@ -26,12 +23,6 @@ USAGE = {
 }
 
 
-def install(folder):
-    uv = Path(sys.executable).with_name("uv")
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-    subprocess.run([uv, "pip", "install", "--python", folder / "bin/python", *PACKAGES], check=True)
-
-
 def reply(number):
     message = {"role": "assistant", "content": ANSWER}
     choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
@@ -40,7 +31,7 @@ def reply(number):
 
 
 def test_an_instrumented_call_is_metered_exactly(team, relay, environment):
-    programs = installed("genai-openai-1.3b0", install) / "bin"
+    programs = installed("genai-openai-1.3b0", python_packages(*PACKAGES)) / "bin"
     workstation = Workstation("opentelemetry", team, relay, environment)
     with Provider("/chat/completions", reply) as provider:
         assert ANSWER in workstation.run(

@@ -1,9 +1,21 @@
 """Gather the rows of a request's decoded records, by the team that each names."""
 
+from typing import NamedTuple
+
 from truetally_core.bodies import MAX_ROWS, UnreadableBody
 from truetally_core.otlp.signals import MEMBER_ATTRIBUTES, TEAM_ATTRIBUTE, Signal
 from truetally_core.rows import InvalidRow, Rejection, Row, is_member, normalize_member
 from truetally_core.senders.calls import Attributes, Record
+from truetally_core.senders.spans import has_response_id, origin_of
+from truetally_core.senders.twins import SpanOrigin
+
+
+class TeamCalls(NamedTuple):
+    """One team's calls in a request."""
+
+    rows: list[Row | Rejection]
+    # By the ids of the rows that are spans.
+    spans: dict[str, SpanOrigin]
 
 
 class Calls:
@@ -11,11 +23,11 @@ class Calls:
 
     def __init__(self, signal: Signal, default_team: str | None, reads_members: bool) -> None:
         """`reads_members` is false under a key that is bound to a member."""
-        self._read = signal.read
+        self._read, self._is_traces = signal.read, signal.is_traces
         self._default_team = default_team
         self._reads_members = reads_members
         self._count = 0
-        self._by_team: dict[str | None, list[Row | Rejection]] = {}
+        self._by_team: dict[str | None, TeamCalls] = {}
 
     def add(self, resource: Attributes, record: Record | Rejection) -> None:
         """Keep a record's row or rejection, if it is a call. Raises `UnreadableBody`."""
@@ -27,11 +39,20 @@ class Calls:
             raise UnreadableBody("too_many_rows", f"A request takes at most {MAX_ROWS} calls.")
         named = resource.get(TEAM_ATTRIBUTE)
         team = self._default_team if named is None else str(named)
-        self._by_team.setdefault(team, []).append(outcome)
+        if (calls := self._by_team.get(team)) is None:
+            calls = self._by_team[team] = TeamCalls([], {})
+        calls.rows.append(outcome)
+        if self._is_traces and isinstance(outcome, Row) and isinstance(record, Record):
+            calls.spans.setdefault(outcome.request_id, origin_of(record, resource, outcome))
 
-    def by_team(self) -> dict[str | None, list[Row | Rejection]]:
+    def by_team(self) -> dict[str | None, TeamCalls]:
         """Return each team's rows. Of a call's twins the fullest comes first, so it is stored."""
-        return {team: _fullest_first(rows) for team, rows in self._by_team.items()}
+        for rows, spans in self._by_team.values():
+            rows[:] = _fullest_first(rows)
+            if spans:
+                # Instrumentations that give no response id also leave out the cache's lifetimes.
+                rows.sort(key=lambda row: not has_response_id(row.request_id))
+        return self._by_team
 
     def _row(self, resource: Attributes, record: Record) -> Row | Rejection | None:
         try:

@@ -14,7 +14,7 @@ MAX_PARTS = 50_000
 MAX_VALUE_LENGTH = 1024
 MEMBER_ATTRIBUTES = ("user.email", "enduser.id")
 TEAM_ATTRIBUTE = "truetally.team"
-RESOURCE_ATTRIBUTES = frozenset({TEAM_ATTRIBUTE, *MEMBER_ATTRIBUTES})
+RESOURCE_ATTRIBUTES = frozenset({TEAM_ATTRIBUTE, *MEMBER_ATTRIBUTES, *spans.PROCESS_ATTRIBUTES})
 STATUS_ERROR = 2
 
 UNREADABLE_RECORD = Rejection("invalid_record", None, "a record is damaged, or nested too deeply")

@@ -7,6 +7,15 @@ from dataclasses import dataclass, field
 
 HOOK_KEY_VARIABLE = "TRUETALLY_HOOK_KEY"
 HOOK_WAIT_SECONDS = 2
+# What a hook prints to stop Claude Code. "@" stands for the cause.
+STOP_PROMPT: Mapping[str, object] = {
+    "decision": "block",
+    "reason": "Truetally stopped this prompt: @.",
+}
+STOP_TURN: Mapping[str, object] = {
+    "continue": False,
+    "stopReason": "Truetally stopped this turn: @.",
+}
 
 
 @dataclass(frozen=True)
@@ -38,32 +47,47 @@ class Setup:
     row_filter: Mapping[str, str]
 
 
-def limit_hook(to: Destination) -> str:
-    """Return the shell command with which Claude Code stops a prompt at a hard limit.
+def limit_hook(to: Destination, stop: Mapping[str, object] = STOP_PROMPT) -> str:
+    """Return the shell command with which Claude Code stops at a hard limit, by printing `stop`.
 
-    It asks for a hold of nothing, which is refused only once a limit is reached. It never reads
-    the prompt, and needs no Python. Claude Code gives any other output to the model, so it prints
-    a refusal or nothing. The key is piped to curl, which keeps it out of the list of processes.
+    It asks for a hold of nothing, which is refused only once a limit is reached. Of its input it
+    sends only the model, and it needs no Python. Claude Code gives any other output to the model,
+    so it prints a refusal or nothing. The key is piped to curl, which keeps it out of the list of
+    processes.
     """
+    # A tool's own input, which comes after the event's name, may have a model too.
+    find_model = r's/"hook_event_name".*//; s/.*\("model":"[A-Za-z0-9._:@/-]\{1,128\}\).*/\1",/p; q'
     hold = {"request_id": "claude-code-hook", "amounts": {"requests": 0}, "ttl_seconds": 1}
-    curl = ["curl", "-q", "-sf", "-m", str(HOOK_WAIT_SECONDS), "-H", "@-", "-d", json.dumps(hold)]
+    curl = ["curl", "-q", "-sf", "-m", str(HOOK_WAIT_SECONDS), "-H", "@-"]
     if not to.may_use_proxy:
         curl += ["--noproxy", "*"]
     curl.append(f"{to.url}/v1/teams/{to.team}/holds")
-    reason = f"Truetally stopped this prompt: the plan of {to.team} allows no more (blocked by @)."
-    decision = json.dumps({"decision": "block", "reason": reason}).replace("@", r"\1")
-    refusal = r"^{granted:false,.*blocked_by:\[\([^]]*\)\].*"
+    refusals = {
+        "reason:model_unpriced,": f"the model has no price, and {to.team} has a limit in dollars",
+        "": f"the plan of {to.team} allows no more",
+    }
+    explain = "".join(
+        rf"s/^{{granted:false,{reason}.*blocked_by:\[\([^]]*\)\].*/{_stop_text(stop, why)}/p;"
+        for reason, why in refusals.items()
+    )
     steps = (
         f'echo "Authorization: Bearer ${HOOK_KEY_VARIABLE}"',
-        shlex.join(curl),
+        f'{shlex.join(curl)} -d "{{$model"{shlex.quote(json.dumps(hold)[1:])}',
         shlex.join(["tr", "-d", '" ']),
-        shlex.join(["sed", "-n", f"s/{refusal}/{decision}/p"]),
+        shlex.join(["sed", "-n", explain]),
     )
-    return " | ".join(steps)
+    return f"model=$({shlex.join(['sed', '-n', find_model])}); {' | '.join(steps)}"
+
+
+def _stop_text(stop: Mapping[str, object], why: str) -> str:
+    """Return `stop` as the replacement in a command of sed, whose first group has the limits."""
+    return json.dumps(stop).replace("@", rf"{why} (blocked by \1)")
 
 
 def _claude_code(to: Destination) -> list[Snippet]:
-    hook = {"type": "command", "command": limit_hook(to), "timeout": HOOK_WAIT_SECONDS + 3}
+    hook = {"type": "command", "timeout": HOOK_WAIT_SECONDS + 3}
+    # Only the second event names the model.
+    stops = {"UserPromptSubmit": STOP_PROMPT, "PreToolUse": STOP_TURN}
     settings = {
         "env": {
             "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
@@ -79,7 +103,10 @@ def _claude_code(to: Destination) -> list[Snippet]:
             "OTEL_LOG_RAW_API_BODIES": "0",
             HOOK_KEY_VARIABLE: to.key,
         },
-        "hooks": {"UserPromptSubmit": [{"hooks": [hook]}]},
+        "hooks": {
+            event: [{"hooks": [hook | {"command": limit_hook(to, stop)}]}]
+            for event, stop in stops.items()
+        },
     }
     return [_file("~/.claude/settings.json", json.dumps(settings, indent=2))]
 
@@ -184,11 +211,10 @@ SETUPS = {
         _claude_code,
         (
             "Events are retried only briefly, so an outage or a killed process loses calls. "
-            "`truetally import --claude-code` recovers all but compactions, and counts none twice "
-            "unless a gateway drops the provider's request-id header.",
-            "The hook stops a new prompt at a hard limit. A turn that is under way runs to its "
-            "end, and a limit on only some models stops nothing.",
-            f"The hook needs curl. It lets a prompt through if the server has not refused it "
+            "`truetally import --claude-code` recovers all but compactions, and counts none twice.",
+            "At a hard limit the hooks stop a new prompt, and a turn at its next tool. A limit on "
+            "only some models stops turns, but lets each prompt make its first call.",
+            f"The hooks need curl. They let Claude Code go on if the server has not refused "
             f"within {HOOK_WAIT_SECONDS} seconds.",
         ),
         {"agent": "claude-code"},
@@ -198,7 +224,7 @@ SETUPS = {
         _codex,
         (
             "Codex never retries, so calls made during an outage are lost. `truetally import "
-            "--codex` loses none, but use only one of the two routes: both would count twice.",
+            "--codex` recovers them, and counts none twice.",
             "Codex has no switch for the commands and patches in its events. They reach the "
             "server, which neither stores nor logs them.",
             _NOT_STOPPED,
@@ -225,7 +251,6 @@ SETUPS = {
             "An OpenAI chat stream has no counts without include_usage.",
             "For OpenAI in Python use opentelemetry-instrumentation-genai-openai: openai-v2 "
             "reports no cached tokens, so its costs are too high.",
-            "OpenInference counts Anthropic's calls twice unless ANTHROPIC_OPEN_TELEMETRY=false.",
             "Pydantic AI and Vercel's AI SDK switch text off in code: include_content, and "
             "recordInputs and recordOutputs. The server neither stores nor logs it.",
             _NOT_STOPPED,

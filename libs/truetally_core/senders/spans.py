@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from truetally_core.hosts import billed_model, provider_at
-from truetally_core.prices.model_ids import VERTEX, provider_id
+from truetally_core.prices.model_ids import VERTEX, provider_id, without_date
 from truetally_core.rows import InvalidRow, Row, is_identifier, is_label
 from truetally_core.senders import claude_code, gemini_events
 from truetally_core.senders.calls import (
@@ -19,6 +19,7 @@ from truetally_core.senders.calls import (
     usage_row,
     with_cache_apart,
 )
+from truetally_core.senders.twins import SpanOrigin
 
 # The first of these attributes that a span has decides: it is a model call if its value ends so.
 # Any other span may be a parent that carries the sums of its children.
@@ -86,6 +87,9 @@ ATTRIBUTES = (
     "server.address",
     "gen_ai.conversation.id",
 )
+# Of a span's resource. They are only hashed.
+PROCESS_ATTRIBUTES = ("service.name", "service.instance.id")
+_OWN_ID = "span"
 
 # These tools report each call as an event too.
 _SCOPES_OF_REPEATS = (claude_code.TRACING_SCOPE, gemini_events.TRACING_SCOPE)
@@ -149,7 +153,23 @@ def call_id(record: Record) -> str:
         return response_id if is_identifier(response_id) else hashed_id("response", response_id)
     if not (record.trace_id.strip("0") and record.span_id.strip("0")):
         raise InvalidRow("missing_field", "span_id", "is required of a span with no response id")
-    return hashed_id("span", record.trace_id, record.span_id)
+    return hashed_id(_OWN_ID, record.trace_id, record.span_id)
+
+
+def origin_of(record: Record, resource: Attributes, row: Row) -> SpanOrigin:
+    """Return what tells the twins of a call's span from the spans of other calls.
+
+    Twins that both have the response's id need no matching, so all such spans are one route.
+    """
+    model = text(record.attributes, *_REPLIED_MODEL, *_REQUESTED_MODEL) or ""
+    process = (resource.get(name) for name in PROCESS_ATTRIBUTES)
+    route = "" if has_response_id(row.request_id) else f"scope {record.scope}"
+    return SpanOrigin(route, (*process, without_date(model.lower())))
+
+
+def has_response_id(request_id: str | None) -> bool:
+    """Return whether a span's row is named after its response, and not after the span itself."""
+    return not (request_id or "").startswith(f"{_OWN_ID}-")
 
 
 def _has_any(attributes: Attributes, names: tuple[str, ...]) -> bool:

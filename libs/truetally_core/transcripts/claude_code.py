@@ -2,7 +2,7 @@
 
 import msgspec
 
-from truetally_core.formats.entries import kept_identifier
+from truetally_core.formats.entries import Skip, kept_identifier
 from truetally_core.formats.provider_responses import read_tier
 from truetally_core.rows import InvalidRow, Row, is_identifier
 from truetally_core.rows.fields import Count
@@ -14,12 +14,15 @@ from truetally_core.transcripts.calls import (
     Calls,
     Timestamp,
     decode,
+    kind_of,
     note_undecodable,
 )
 from truetally_core.units import SUMMED_TURNS
 
 # Early versions interleave the lines of parallel subagents in one file.
 _MAX_OPEN_MESSAGES = 32
+COMPACTION = Skip("no_counts", "a compaction was billed, but only OTLP reports its tokens")
+REFUSED_ATTEMPT = Skip("no_counts", "a refused attempt may have been billed, which is not counted")
 
 
 class _CacheCreation(msgspec.Struct, gc=False):
@@ -30,12 +33,30 @@ class _ServerTools(msgspec.Struct, gc=False):
     web_search_requests: Count | None = None
 
 
-class _Usage(msgspec.Struct, gc=False):
+class _Counts(msgspec.Struct, gc=False):
     input_tokens: Count | None = None
     output_tokens: Count = 0
     cache_read_input_tokens: Count | None = None
     cache_creation_input_tokens: Count | None = None
     cache_creation: _CacheCreation | None = None
+
+    def tokens(self) -> Tokens:
+        return Tokens(
+            self.input_tokens or 0,
+            self.output_tokens,
+            self.cache_read_input_tokens or 0,
+            self.cache_creation_input_tokens or 0,
+            (self.cache_creation and self.cache_creation.ephemeral_1h_input_tokens) or 0,
+        )
+
+
+class _Iteration(_Counts, gc=False):
+    type: str | None = None
+    model: str | None = None
+
+
+class _Usage(_Counts, gc=False):
+    iterations: list[_Iteration] | None = None
     server_tool_use: _ServerTools | None = None
     service_tier: str | None = None
     speed: str | None = None
@@ -69,13 +90,14 @@ def message_row(request_id: str, line: AssistantLine) -> Row | None:
     A message that Claude Code made up itself, such as an error, has no counts and no row.
     """
     usage = line.message.usage
-    tokens = Tokens(
-        usage.input_tokens or 0,
-        usage.output_tokens,
-        usage.cache_read_input_tokens or 0,
-        usage.cache_creation_input_tokens or 0,
-        (usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens) or 0,
-    )
+    row = _row(request_id, line, usage, line.message.model)
+    if row and usage.server_tool_use and usage.server_tool_use.web_search_requests:
+        row.units = {SUMMED_TURNS: 1, "web_searches": usage.server_tool_use.web_search_requests}
+    return row
+
+
+def _row(request_id: str, line: AssistantLine, counts: _Counts, model: str | None) -> Row | None:
+    usage, tokens = line.message.usage, counts.tokens()
     if not (tokens.input or tokens.output or tokens.cache_read or tokens.cache_write):
         return None
     row = call_row(
@@ -83,14 +105,12 @@ def message_row(request_id: str, line: AssistantLine) -> Row | None:
         tokens,
         source=TRANSCRIPT,
         ts=line.timestamp,
-        model=kept_identifier(line.message.model),
+        model=kept_identifier(model),
         session_id=kept_identifier(line.session_id),
         speed=usage.speed,
         service_tier=usage.service_tier,
         partial=not line.message.stop_reason,
     )
-    if usage.server_tool_use and usage.server_tool_use.web_search_requests:
-        row.units = {SUMMED_TURNS: 1, "web_searches": usage.server_tool_use.web_search_requests}
     if usage.inference_geo == "us":
         row.tier = read_tier(None, msgspec.structs.asdict(usage))
     return row
@@ -114,7 +134,10 @@ class ClaudeCodeParser:
         try:
             new = decode(_decoder, line)
         except (ValueError, RecursionError):
-            note_undecodable(number, line, ("assistant",), found)
+            if b'"subtype":"compact_boundary"' in line and kind_of(line):
+                found.left_out.append((number, COMPACTION))
+            else:
+                note_undecodable(number, line, ("assistant",), found)
             return
         if new.type != "assistant":
             return
@@ -151,9 +174,25 @@ class ClaudeCodeParser:
             return
         try:
             row = message_row(request_id, line)
+            if row is not None:
+                # A side question replays its session's messages under new request ids.
+                found.calls.append(Call(number, row, line.message.id, bool(line.is_sidechain)))
+            if line.message.usage.iterations:
+                _add_other_samplings(request_id, number, line, found)
         except InvalidRow as error:
             found.left_out.append((number, error.rejection))
-            return
-        if row is not None:
-            # A side question replays its session's messages under new request ids.
-            found.calls.append(Call(number, row, line.message.id, bool(line.is_sidechain)))
+
+
+def _add_other_samplings(request_id: str, number: int, line: AssistantLine, found: Calls) -> None:
+    """Add what a message's own counts leave out: advisors, compactions and refused attempts."""
+    iterations = line.message.usage.iterations or []
+    answering = "message"
+    if any(each.type == "fallback_message" for each in iterations):
+        answering = "fallback_message"
+    others = (each for each in iterations if each.type != answering)
+    for place, other in enumerate(others, 1):
+        if other.type == "message" and not other.output_tokens:
+            found.left_out.append((number, REFUSED_ATTEMPT))
+        elif row := _row(f"{request_id}/{place}", line, other, other.model or line.message.model):
+            fingerprint = line.message.id and f"{line.message.id}/{place}"
+            found.calls.append(Call(number, row, fingerprint, bool(line.is_sidechain)))

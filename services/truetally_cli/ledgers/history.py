@@ -14,13 +14,11 @@ from pathlib import Path
 
 import msgspec
 
-from truetally_cli.display import warn
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.seen import SeenIds
 from truetally_cli.ledgers.transcript_files import TranscriptReader, find_files
 from truetally_core.formats.lines import Parsed
 from truetally_core.transcripts.calls import Call, Calls
-from truetally_core.wording import counted
 
 # No response takes this long between two content blocks.
 ABANDONED_AFTER_SECONDS = 3600
@@ -28,7 +26,7 @@ ABANDONED_AFTER_SECONDS = 3600
 SHARE_FROM_BYTES = 16 * 1024 * 1024
 READING_PROCESSES = 2
 MAX_FILES_AHEAD = 32
-_ENDINGS = (".jsonl", ".jsonl.gz")
+_ENDINGS = (".jsonl", ".jsonl.gz", ".jsonl.zst")
 
 _pack = msgspec.msgpack.Encoder().encode
 _unpack = msgspec.msgpack.Decoder(list[Call]).decode
@@ -52,8 +50,6 @@ class History:
 
     def read(self, *, with_unfinished: bool) -> Iterator[Batch]:
         """Yield all rows. A message that is still being written is partial, or else skipped."""
-        if packed := find_files(filter(Path.is_dir, self.places), (".jsonl.zst",)):
-            warn(f"Left out {counted(len(packed), 'file')} ending in .zst. Unpack with `zstd -d`.")
         before = math.inf if with_unfinished else time.time() - ABANDONED_AFTER_SECONDS
         yield from self._once_each(_read_files(self.files(), before))
 

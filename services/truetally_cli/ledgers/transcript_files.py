@@ -2,17 +2,26 @@
 
 import gzip
 import os
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from io import BufferedIOBase, BufferedReader, FileIO
 from itertools import islice
 from pathlib import Path
 
+from truetally_cli.display import printable
+from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.blocks import GZIP_MARK, errors_as_failures
 from truetally_core.formats.entries import Skip
 from truetally_core.rows import Rejection
 from truetally_core.transcripts.calls import Calls, Parser
 from truetally_core.transcripts.detection import parser_for
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 # A longer line is held whole only if its start says that it may have counts.
 LINE_START_BYTES = 1024 * 1024
@@ -20,6 +29,8 @@ MAX_LINE_BYTES = 32 * 1024 * 1024
 BATCH_CALLS = 2000
 UNFINISHED = Skip("unfinished", "the message is still being written; a later import will take it")
 TOO_LONG = Rejection("line_too_long", None, "the line is over 32 MiB")
+# Codex packs its older session files so.
+_ZSTD_MARK = b"\x28\xb5\x2f\xfd"
 _BUFFER_BYTES = 128 * 1024
 _COMPARED_BYTES = 256
 _LINES_TO_RECOGNISE = 5
@@ -68,12 +79,18 @@ def _raise_unless_missing(error: OSError) -> None:
             raise error
 
 
-def _open(path: Path) -> BufferedIOBase:
-    file = BufferedReader(FileIO(path), _BUFFER_BYTES)
-    if not file.peek(2).startswith(GZIP_MARK):
-        return file
-    file.close()
-    return gzip.open(path)
+@contextmanager
+def _open(path: Path) -> Iterator[BufferedIOBase]:
+    with BufferedReader(FileIO(path), _BUFFER_BYTES) as file:
+        start = file.peek(len(_ZSTD_MARK))
+        if start.startswith(_ZSTD_MARK):
+            try:
+                yield zstd.ZstdFile(file)
+            except (EOFError, zstd.ZstdError) as error:
+                message = printable(f"{path} is a damaged zstd file: {error}.")
+                raise Failure(message, Exit.USAGE) from None
+        else:
+            yield gzip.GzipFile(fileobj=file) if start.startswith(GZIP_MARK) else file
 
 
 class TranscriptReader:

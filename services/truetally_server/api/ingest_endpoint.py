@@ -1,9 +1,13 @@
 """`POST /v1/events` and `POST /ledger`, as plain ASGI: FastAPI would double their cost."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+
 import msgspec
 
 from truetally_core.bodies import MAX_BODY_BYTES, UnreadableBody, decode_parsec_rows, decode_rows
 from truetally_core.rows import Rejection, Row
+from truetally_core.senders.twins import SpanOrigin, reports_among
 from truetally_server.api.bodies import GZIP_MAGIC, gunzip
 from truetally_server.ingest.report import Report
 from truetally_server.platform.counters import count_outcomes
@@ -64,7 +68,10 @@ def unreadable(error: UnreadableBody) -> Problem:
 
 
 async def store_rows(
-    service: Service, credential: Credential, rows: list[Row] | list[Row | Rejection]
+    service: Service,
+    credential: Credential,
+    rows: list[Row] | list[Row | Rejection],
+    spans: Mapping[str, SpanOrigin] = MappingProxyType({}),
 ) -> tuple[Credential, Report]:
     """Commit rows within the key's rate. Return their team's credential and their outcomes."""
     service.writer.check_room(len(rows))
@@ -72,6 +79,9 @@ async def store_rows(
     sender = f"{credential.id}:{credential.team_id}" if credential.is_fleet else credential.id
     if confirmation := service.rate_limiter.admit(sender, len(rows)):
         await confirmation
+    now = service.clock()
+    if reports := reports_among(rows, spans, now):
+        await service.twins.share_ids(credential.team_id, reports, now)
     try:
         report = await service.pipeline.ingest(credential, rows)
         if credential.is_fleet and not report.accepted:

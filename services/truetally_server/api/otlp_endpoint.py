@@ -9,9 +9,8 @@ from starlette.types import Scope
 from truetally_core.bodies import UnreadableBody
 from truetally_core.otlp import from_json, from_protobuf
 from truetally_core.otlp.answers import JSON, PROTOBUF, SUCCESS, error_status, partial_success
-from truetally_core.otlp.calls import Calls
+from truetally_core.otlp.calls import Calls, TeamCalls
 from truetally_core.otlp.signals import LOGS, TEAM_ATTRIBUTE, TRACES, Signal
-from truetally_core.rows import Rejection, Row
 from truetally_server.api.ingest_endpoint import (
     note_outcomes,
     note_refusal,
@@ -36,7 +35,6 @@ _TURN_SECONDS = 0.003
 # Exporters give up if they are told to wait past their time-out, which is 10 s by default.
 _UNKNOWN_TEAM_RETRY_SECONDS = 2
 
-_Rows = list[Row | Rejection]
 # How many records were rejected, and why the first was.
 _Rejected = tuple[int, str]
 
@@ -96,7 +94,7 @@ async def answer_otlp(
 
 async def _decode(
     key: Credential, team: str | None, signal: Signal, media_type: str, body: bytes
-) -> dict[str | None, _Rows]:
+) -> dict[str | None, TeamCalls]:
     calls = Calls(signal, team, reads_members=key.member is None)
     turn_ends_at = time.perf_counter() + _TURN_SECONDS
     try:
@@ -112,7 +110,7 @@ async def _decode(
 
 
 async def _store(
-    service: Service, key: Credential, team: str | None, rows: _Rows
+    service: Service, key: Credential, team: str | None, calls: TeamCalls
 ) -> _Rejected | Problem:
     """Store one team's rows. Return what was rejected, or a refusal that calls for a retry."""
     try:
@@ -121,7 +119,7 @@ async def _store(
                 detail = f"A fleet key must name a team, in `{TEAM_ATTRIBUTE}` or `{TEAM_HEADER}`."
                 raise Problem(400, "team_required", detail)
             key = await service.team_resolver.credential_for(key, team)
-        key, report = await store_rows(service, key, rows)
+        key, report = await store_rows(service, key, calls.rows, calls.spans)
     except Problem as problem:
         await note_refusal(service, key, problem)
         if isinstance(problem, UnknownTeam) and problem.name:
@@ -129,7 +127,7 @@ async def _store(
             return Problem(503, problem.code, problem.detail, _UNKNOWN_TEAM_RETRY_SECONDS)
         if problem.status in (429, 503):
             return problem
-        return len(rows), f"{problem.code}: {problem.detail}"
+        return len(calls.rows), f"{problem.code}: {problem.detail}"
     await note_outcomes(service, key, report)
     for first in report.problems:
         reason = " ".join(filter(None, (f"{first.code}:", first.field, first.detail)))

@@ -7,6 +7,7 @@ from functools import partial
 from truetally_server.billing.corrections.amend import amending
 from truetally_server.billing.corrections.voids import delete_voids_before
 from truetally_server.ingest.records import MAX_CLOCK_ERROR_SECONDS
+from truetally_server.ingest.twins import delete_reports_before
 from truetally_server.ops.integrity.findings import Findings
 from truetally_server.platform.clocks import Clock, utc_now
 from truetally_server.platform.db.pool import Database
@@ -62,7 +63,8 @@ async def _delete_some(database: Database, team_id: int, mark: date) -> bool:
     """Delete for one turn what is behind the team's mark, and return whether more is left."""
     ends_at = time.monotonic() + TURN_SECONDS
     return not (
-        await delete_rows_before(database, team_id, mark, ends_at)
+        await delete_reports_before(database, team_id, mark, ends_at)
+        and await delete_rows_before(database, team_id, mark, ends_at)
         and await delete_voids_before(database, team_id, mark, ends_at)
     )
 

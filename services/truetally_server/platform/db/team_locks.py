@@ -15,6 +15,8 @@ class TeamLock(IntEnum):
     ROLLUP = 0x7A11_0103
     # The console saves one of a team's forms at a time. It is taken before any other lock.
     FORMS = 0x7A11_0117
+    # Two reports of one call must not both find that they have no twin.
+    TWINS = 0x7A11_0121
 
 
 async def take_team_lock(connection: Connection, lock: TeamLock, team_id: int) -> None:

@@ -1,0 +1,27 @@
+-- The reports of calls that can also come by another route, under another id. See ingest/twins.py.
+CREATE TABLE call_reports (
+    team_id integer NOT NULL,
+    -- The id that the report came with, and that of its call's row.
+    request_id text NOT NULL,
+    row_id text NOT NULL,
+    fingerprint bigint NOT NULL,
+    route bigint NOT NULL,
+    -- Of the call's first report.
+    unix_time double precision NOT NULL,
+    PRIMARY KEY (team_id, request_id)
+);
+CREATE INDEX call_reports_alike ON call_reports (team_id, fingerprint, unix_time);
+CREATE INDEX call_reports_by_time ON call_reports (team_id, unix_time);
+COMMENT ON TABLE call_reports IS 'Truetally: rows belong to the team in team_id.';
+
+DO $$
+BEGIN
+    IF to_regclass('pg_dist_partition') IS NOT NULL THEN
+        IF EXISTS (SELECT FROM pg_dist_partition
+                   WHERE logicalrelid = 'team_state'::regclass AND partmethod = 'h') THEN
+            PERFORM create_distributed_table(
+                'call_reports', 'team_id', colocate_with => 'team_state');
+        END IF;
+    END IF;
+END
+$$;
