@@ -26,7 +26,7 @@ from tests.support.transcripts import (
     user,
     write,
 )
-from truetally_cli.ledgers.transcript_files import zstd
+from truetally_cli.ledgers.zstd_files import zstd
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,18 +9,11 @@ from io import BufferedIOBase, BufferedReader, FileIO
 from itertools import islice
 from pathlib import Path
 
-from truetally_cli.display import printable
-from truetally_cli.errors import Exit, Failure
 from truetally_cli.ledgers.blocks import GZIP_MARK, errors_as_failures
 from truetally_core.formats.entries import Skip
 from truetally_core.rows import Rejection
 from truetally_core.transcripts.calls import Calls, Parser
 from truetally_core.transcripts.detection import parser_for
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 # A longer line is held whole only if its start says that it may have counts.
 LINE_START_BYTES = 1024 * 1024
@@ -29,7 +21,6 @@ MAX_LINE_BYTES = 32 * 1024 * 1024
 BATCH_CALLS = 2000
 UNFINISHED = Skip("unfinished", "the message is still being written; a later import will take it")
 TOO_LONG = Rejection("line_too_long", None, "the line is over 32 MiB")
-# Codex packs its older session files so.
 _ZSTD_MARK = b"\x28\xb5\x2f\xfd"
 _BUFFER_BYTES = 128 * 1024
 _COMPARED_BYTES = 256
@@ -84,11 +75,11 @@ def _open(path: Path) -> Iterator[BufferedIOBase]:
     with BufferedReader(FileIO(path), _BUFFER_BYTES) as file:
         start = file.peek(len(_ZSTD_MARK))
         if start.startswith(_ZSTD_MARK):
-            try:
-                yield zstd.ZstdFile(file)
-            except (EOFError, zstd.ZstdError) as error:
-                message = printable(f"{path} is a damaged zstd file: {error}.")
-                raise Failure(message, Exit.USAGE) from None
+            # Imported here, since few histories have such files.
+            from truetally_cli.ledgers.zstd_files import unpacked
+
+            with unpacked(file, str(path)) as content:
+                yield content
         else:
             yield gzip.GzipFile(fileobj=file) if start.startswith(GZIP_MARK) else file
 
