@@ -26,6 +26,7 @@ def test_a_change_has_its_old_and_new_values_and_a_repeat_has_no_entry(server):
     key = team.ok("POST", "/keys", {"label": "Laptop"})
     period_end = team.quota()["period"]["end"][:10]
     price = {"input": 1, "output": 2, "since": "2020-01-01"}
+    price_name = "price of my-model since 2020-01-01"
     top_up = {"id": "extra", "amount": 5}
     steps = [
         ("PUT", "", {"seats": 12, "plan": team.name}, None, {"seats": (10, 12)}),
@@ -44,12 +45,12 @@ def test_a_change_has_its_old_and_new_values_and_a_repeat_has_no_entry(server):
             "member dev-1",
             {"cap": (100, 5), "own_cap": (False, True)},
         ),
-        ("PUT", "/prices/my-model", price, "price of my-model", {"input": (None, "1")}),
+        ("PUT", "/prices/my-model", price, price_name, {"input": (None, "1")}),
         (
             "PUT",
             "/prices/my-model",
             price | {"input": 3},
-            "price of my-model",
+            price_name,
             {"input": ("1", "3")},
         ),
         ("POST", "/top-ups", top_up, "top-up extra", {"amount": (None, 5)}),

@@ -29,14 +29,14 @@ SELECT m.team_id, m.id, m.name FROM unnest($1::int[], $2::bigint[]) AS wanted (t
 JOIN members m ON m.team_id = wanted.team_id AND m.id = wanted.id WHERE m.name IS NOT NULL
 """
 _UNNAMED_ACTORS = {OPERATOR.id: "the operator token", SERVICE: "the service"}
-# By the first part of an action: what to call its subject, and the detail that names it.
+# By the first part of an action: its subject, filled in from the entry's details.
 _SUBJECTS = {
-    "operator": ("operator", "name"),
-    "plan": ("plan", "plan"),
-    "price": ("price of", "model"),
-    "stripe": ("statement", "statement"),
-    "top_up": ("top-up", "id"),
-    "webhook": ("webhook to", "host"),
+    "operator": "operator {name}",
+    "plan": "plan {plan}",
+    "price": "price of {model} since {since}",
+    "stripe": "statement {statement}",
+    "top_up": "top-up {id}",
+    "webhook": "webhook to {host}",
 }
 
 
@@ -80,8 +80,10 @@ class _Names:
             return f"{self.keys.get(key_id, 'key')} ({key_id})"
         if member := _member_in(details):
             return f"member {self.members.get((record['team_id'], member_id_in(member)), member)}"
-        noun, field = _SUBJECTS.get(record["action"].partition(".")[0], (None, None))
-        return f"{noun} {details[field]}" if field in details else None
+        try:
+            return _SUBJECTS[record["action"].partition(".")[0]].format_map(details)
+        except KeyError:
+            return None
 
 
 async def list_entries(
