@@ -25,6 +25,7 @@ from truetally_server.platform.db.preflight import prepare_database
 from truetally_server.platform.errors import StartupError
 from truetally_server.platform.logs import LOGGING, log
 from truetally_server.platform.settings import Settings
+from truetally_server.tenants.access_rules import AccessRules
 
 DRAIN_SECONDS = 25
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -37,7 +38,9 @@ def run(
     """Serve until SIGTERM or SIGINT, and return once the requests under way have ended."""
     logging.config.dictConfig(LOGGING)
     _allow_more_files()
+    # Each raises `StartupError` for a malformed setting, before any worker starts.
     configured_key(settings)
+    AccessRules(settings)
     with _listen(host, port) as listener:
         asyncio.run(prepare_database(settings))
         _check_redis_url(settings.redis_url)

@@ -22,6 +22,7 @@ from truetally_server.platform.settings import Settings
 from truetally_server.tenants.credentials import KeyRing
 from truetally_server.tenants.directory import Directory
 from truetally_server.tenants.fleet_keys import TeamResolver
+from truetally_server.tenants.sign_on import SignOn
 
 PRIORITY_CONNECTIONS = 4
 
@@ -40,6 +41,7 @@ class Service:
     handshake_admission: Admission
     redis: SharedRedis
     keys: KeyRing
+    sign_on: SignOn
     teams: Directory
     team_resolver: TeamResolver
     rate_limiter: RateLimiter
@@ -84,6 +86,7 @@ async def open_service(
             handshake_admission=request_admission(),
             redis=redis,
             keys=KeyRing(write_path, settings, clock),
+            sign_on=SignOn(database, teams, settings),
             teams=teams,
             team_resolver=TeamResolver(write_path, teams),
             rate_limiter=RateLimiter(redis, settings.rate_limit_rows_per_minute),

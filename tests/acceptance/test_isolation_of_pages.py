@@ -11,12 +11,12 @@ from tests.acceptance.test_isolation import SECRET_PATH, add_statement, furnishe
 from tests.console.visitor import Visitor
 from tests.support.credentials import Doomed, live_credentials
 from tests.support.receiver import Receiver
-from tests.support.servers import OPERATOR_TOKEN, bearer
+from tests.support.servers import OPERATOR_TOKEN, bearer, free_port
 from truetally_server.app import create_api
 from truetally_server.console.cookies import csrf_token
 from truetally_server.platform.settings import Settings
 from truetally_server.service import open_service
-from truetally_server.tenants.persons import Person
+from truetally_server.tenants.access_rules import Identity
 from truetally_server.tenants.sessions import new_token, start_for_person
 
 OWNER = {"operator", "owner", "owner by sign-on"}
@@ -67,6 +67,8 @@ PUBLIC = {
     "POST /sign-in": 403,
     "POST /sign-out": 303,
 }
+# So do these, where single sign-on is set up and its provider is down.
+SIGN_ON = {"GET /sign-on": 503, "GET /sign-on/callback": 403}
 MISSING_PAGE = "GET /teams/{rest}"
 POSTS_THAT_READ = {f"POST {TEAM}/receipt"}
 PAGES_THAT_ARE_ONLY_A_FORM = {"GET /new-team"}
@@ -89,21 +91,26 @@ class Console:
             return bytes.fromhex(browser.cookies["truetally"]) if is_in else None
 
     def sign_on(self):
-        async def start():
-            async with open_service(Settings(database_url=self.server.database_url)) as service:
-                team = await service.teams.named(self.team.name)
-                people = {
-                    "owner by sign-on": Person.operator("ana@example.com", "owner"),
-                    "viewer by sign-on": Person.operator("bo@example.com", "viewer"),
-                    "admin by sign-on": Person.admin("cy@example.com", team),
-                    "member by sign-on": Person.member_of(team, "dev-1"),
-                }
-                return {
-                    name: await start_for_person(service.database, person, service.now())
-                    for name, person in people.items()
-                }
+        """Restart with access rules, and return a session for each. No provider is running."""
+        issuer, team = f"http://127.0.0.1:{free_port()}", self.team.name
+        roles = ("owner", "viewer", f"admin:{team}", f"member:{team}/dev-1")
+        groups = {role.partition(":")[0]: role for role in roles}
+        rules = ",".join(f"group:{group}={role}" for group, role in groups.items())
+        self.server.stop()
+        self.server.settings |= {
+            "oidc_issuer": issuer,
+            "oidc_client_id": "id",
+            "oidc_access": rules,
+        }
+        self.server.start()
 
-        return asyncio.run(start())
+        async def start(group):
+            identity = Identity(issuer=issuer, name=group, email=None, groups=[group])
+            async with open_service(Settings(**self.server.settings)) as service:
+                person = await service.sign_on.person_for(identity)
+                return await start_for_person(service.database, person, service.now())
+
+        return {f"{group} by sign-on": asyncio.run(start(group)) for group in groups}
 
     def call(self, route, token, headers=None):
         method, template = route.split()
@@ -142,7 +149,7 @@ def test_every_route_outside_the_api_document_has_a_case():
         if not route.include_in_schema
         for method in route.methods
     }
-    assert routes == {*WHO_MAY, *PUBLIC, MISSING_PAGE}
+    assert routes == {*WHO_MAY, *PUBLIC, *SIGN_ON, MISSING_PAGE}
 
 
 def test_the_cases_give_a_viewer_every_read_and_no_change():
@@ -176,7 +183,7 @@ def test_each_session_may_do_exactly_its_part(console):
                 assert SECRET_PATH not in answer.text, route
                 offered = re.findall(r'<form method="post" action="([^"]*)"', answer.text)
                 assert {path.rpartition("/")[2] for path in offered} <= {"sign-out", "receipt"}
-    for route, status in {MISSING_PAGE: 404, **PUBLIC}.items():
+    for route, status in {MISSING_PAGE: 404, **PUBLIC, **SIGN_ON}.items():
         assert {console.call(route, token).status_code for token in sessions.values()} == {status}
 
 

@@ -1,14 +1,9 @@
-import asyncio
 import hashlib
 
 import pytest
 
 from tests.console.visitor import hidden_fields, words
-from tests.support.servers import METRICS_TOKEN, OPERATOR_TOKEN, eventually, row, sql
-from truetally_server.platform.settings import Settings
-from truetally_server.service import open_service
-from truetally_server.tenants.persons import Person
-from truetally_server.tenants.sessions import start_for_person
+from tests.support.servers import METRICS_TOKEN, OPERATOR_TOKEN, eventually, sql
 
 
 def test_the_cookie_is_guarded_new_and_holds_no_key(visit, server):
@@ -119,31 +114,3 @@ def test_sign_in_returns_to_the_page_asked_for_but_never_leaves_the_site(visit, 
     assert visitor.submit("/sign-in", form, key=team.key).headers["location"] == path
     for target in ("//example.invalid", "/\\example.invalid", "https://example.invalid", "/\t/x"):
         assert visitor.sign_in(then=target).headers["location"] == "/"
-
-
-def test_a_person_with_no_key_gets_the_view_that_they_were_given(visit, server, team):
-    team.send(row(member="ana"), row(member="bo"))
-
-    async def start_sessions():
-        async with open_service(Settings(database_url=server.database_url)) as service:
-            theirs = await service.teams.named(team.name)
-            people = [
-                Person.operator("cy@example.com", "viewer"),
-                Person.admin("di@example.com", theirs),
-                Person.member_of(theirs, "ana"),
-            ]
-            return [await start_for_person(service.database, p, service.now()) for p in people]
-
-    tokens = asyncio.run(start_sessions())
-    visitors = [visit(None, cookies={"truetally": token.hex()}) for token in tokens]
-    own, other = f"/teams/{team.name}", f"/teams/{server.new_team().name}"
-    paths = [own, f"{own}/keys", other, "/audit", "/new-team"]
-    assert [[visitor.get(path).status_code for path in paths] for visitor in visitors] == [
-        [200, 200, 200, 200, 403],
-        [200, 200, 404, 403, 403],
-        [200, 403, 404, 403, 403],
-    ]
-    stored = sql(server.database_url, "SELECT sealed_person FROM console_sessions")
-    assert not any(b"example.com" in (sealed or b"") for (sealed,) in stored)
-    signed_in = [entry["actor"] for entry in team.ok("GET", "/audit")["items"][:2]]
-    assert signed_in == ["sso:ana", "sso:di@example.com"]

@@ -1,12 +1,15 @@
 """Run a real tool against a mock provider, configured only by what `truetally connect` prints."""
 
 import json
+import os
+import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from tests.senders.installs import installed
+from tests.support.programs import node
 from tests.support.servers import OPERATOR_TOKEN, TRUETALLY, free_port
 
 PROMPT = "the-private-prompt"
@@ -19,7 +22,10 @@ def npm_package(name, version):
 
     def install(folder):
         options = ["--no-audit", "--no-fund", "--ignore-scripts", "--prefix", folder]
-        subprocess.run(["npm", "install", *options, f"{name}@{version}"], check=True)
+        # The machine's own npm comes first, since it knows the machine's registry.
+        path = os.environ["PATH"] + ("" if shutil.which("npm") else f"{os.pathsep}{node().parent}")
+        command = ["npm", "install", *options, f"{name}@{version}"]
+        subprocess.run(command, check=True, env=os.environ | {"PATH": path})
 
     return installed(f"{name.rpartition('/')[2]}-{version}", install) / "node_modules"
 

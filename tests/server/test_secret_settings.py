@@ -18,6 +18,8 @@ SECRETS = {
     "secret_key": "ab" * 32,
     "signing_key": "cd" * 32,
     "stripe_key": "sk_test_1",
+    "oidc_client_secret": "hunter2",
+    "oidc_access": "zoë@example.com=owner",
 }
 KEY = bytes(range(224, 256))
 
@@ -36,7 +38,7 @@ def test_every_secret_comes_from_a_file_as_editors_save_it(monkeypatch, tmp_path
         monkeypatch.setenv(f"TRUETALLY_{name.upper()}_FILE", str(tmp_path / name))
         # Compose files pass on an unset variable as an empty one.
         monkeypatch.setenv(f"TRUETALLY_{name.upper()}", "")
-    settings = Settings()
+    settings = Settings(oidc_issuer="https://login.example", oidc_client_id="id")
     assert {name: getattr(settings, name) for name in SECRETS} == SECRETS
     assert settings.production_faults() == []
     assert not any(secret in repr(settings) for secret in SECRETS.values())

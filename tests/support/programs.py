@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from truetally_cli.local import conda
+
 TOOLS = Path(__file__).parents[2] / ".tools"
 # Each program's package, in order of preference: newer Debian ships promtool by itself.
 PACKAGES = {
@@ -37,6 +39,11 @@ def program(name: str) -> Path:
             except subprocess.CalledProcessError as error:
                 pytest.skip(f"could not fetch {name}: {error.stderr.strip()[-400:]}")
         return _find(name) or pytest.skip(f"Debian's package did not provide {name}")
+
+
+def node() -> Path:
+    """Node.js from conda-forge, as local mode gets PostgreSQL. Debian's is too old."""
+    return conda.installed("nodejs", 24) / "node"
 
 
 def _find(name):

@@ -17,6 +17,7 @@ from truetally_server.console.pages import (
     overview,
     rows,
     sign_in,
+    sign_on,
     terms,
     top_ups,
 )
@@ -60,6 +61,6 @@ def install_missing_page(api: FastAPI) -> None:
 router = APIRouter()
 for _pages in (sign_in, fleet, month, overview, rows, billing, logs, terms, keys):
     router.include_router(_pages.router)
-for _pages in (new_team, top_ups):
+for _pages in (sign_on, new_team, top_ups):
     router.include_router(_pages.router)
 router.include_router(_other_routes)

@@ -107,7 +107,7 @@ def _admitted(need: Need) -> Callable[..., AsyncIterator[Visit]]:
         service: Service = request.app.state.service
         token = cookies.token_of(request)
         key = token and await sessions.credential_of(
-            service.database, service.keys, token, service.now()
+            service.database, service.keys, service.sign_on.rules, token, service.now()
         )
         if not (token and key):
             raise SignedOut

@@ -1,7 +1,7 @@
 """The server's settings, from `TRUETALLY_*` variables."""
 
 import re
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -12,6 +12,8 @@ from truetally_server.platform.secret_values import secret_from_environment, spl
 # Where genai-prices publishes its list. A test keeps it equal to the library's own constant.
 DEFAULT_PRICE_LIST_URL = "https://genai-prices.pydantic.dev/v1/prices"
 MIN_TOKEN_CHARACTERS = 32
+OIDC_DISCOVERY_PATH = "/.well-known/openid-configuration"
+OIDC_CALLBACK_PATH = "/sign-on/callback"
 
 
 class Settings(BaseSettings):
@@ -29,6 +31,16 @@ class Settings(BaseSettings):
     signing_key: str | None = Field(None, repr=False)
     stripe_key: str | None = Field(None, repr=False)
     stripe_url: str = "https://api.stripe.com"
+
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: str | None = Field(None, repr=False)
+    # It holds people's addresses, and a long list is easier to keep in a file.
+    oidc_access: str | None = Field(None, repr=False)
+    oidc_scopes: str = "openid email profile"
+    oidc_groups_claim: str = "groups"
+    # Unset, it is made from the address by which the browser came.
+    oidc_redirect_url: str | None = None
 
     rate_limit_rows_per_minute: int = Field(1_000_000, ge=1)
     retention_days: int = Field(400, ge=1, le=36_500)
@@ -106,10 +118,37 @@ class Settings(BaseSettings):
             )
         return key and key.strip()
 
-    @field_validator("stripe_url")
+    @field_validator("stripe_url", "oidc_issuer", "oidc_redirect_url")
     @classmethod
-    def _check_stripe_url(cls, url: str) -> str:
-        # The key goes with every request, so it never leaves this machine unencrypted.
-        if not re.fullmatch(r"https://\S+|http://(127\.0\.0\.1|localhost)(:\d+)?/?", url):
+    def _require_tls(cls, url: str | None) -> str | None:
+        # Secrets go to these addresses, and must never leave this machine unencrypted.
+        if url and not re.fullmatch(
+            r"https://\S+|http://(127\.0\.0\.1|localhost)(:\d+)?(/\S*)?", url
+        ):
             raise ValueError("must start with https://, or be http://127.0.0.1:PORT")
-        return url.rstrip("/")
+        return url and url.rstrip("/")
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _accept_discovery_url(cls, url: str | None) -> str | None:
+        return url and url.removesuffix(OIDC_DISCOVERY_PATH)
+
+    @field_validator("oidc_redirect_url")
+    @classmethod
+    def _require_callback_path(cls, url: str | None) -> str | None:
+        if url and not url.endswith(OIDC_CALLBACK_PATH):
+            raise ValueError(f"must end in {OIDC_CALLBACK_PATH}")
+        return url
+
+    @field_validator("oidc_scopes")
+    @classmethod
+    def _add_openid_scope(cls, scopes: str) -> str:
+        return " ".join(dict.fromkeys(["openid", *scopes.replace(",", " ").split()]))
+
+    @model_validator(mode="after")
+    def _require_whole_sign_on(self) -> Self:
+        needed = ("oidc_issuer", "oidc_client_id", "oidc_access")
+        missing = [f"TRUETALLY_{name.upper()}" for name in needed if not getattr(self, name)]
+        if missing and (len(missing) < len(needed) or self.oidc_client_secret):
+            raise ValueError(f"Single sign-on also needs {' and '.join(missing)}.")
+        return self

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from truetally_server.platform.clocks import Clock, utc_now
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import Problem
+from truetally_server.tenants.access_rules import AccessRules
 from truetally_server.tenants.audit import SIGNED_IN, Actor, audit
 from truetally_server.tenants.credentials import (
     AuthenticationFailed,
@@ -55,13 +56,20 @@ async def start_for_person(database: Database, person: Person, now: datetime) ->
 
 
 async def credential_of(
-    database: Database, keys: KeyRing, token: bytes, now: datetime
+    database: Database, keys: KeyRing, rules: AccessRules, token: bytes, now: datetime
 ) -> Credential | None:
-    """Return a live session's credential. A session ends when its key is revoked or expires."""
+    """Return a live session's credential.
+
+    A session ends when its key is revoked or expires, or the rules give its person something else.
+    """
     for sealed_key_digest, sealed_person in await database.fetch(_FIND, digest_of(token), now):
         content = AESGCM(token).decrypt(_NONCE, sealed_key_digest or sealed_person, None)
         if sealed_person:
-            return Person.model_validate_json(content).credential()
+            person = Person.model_validate_json(content)
+            if rules.grant_for(person.identity) == person.grant:
+                return person.credential()
+            await end(database, token)
+            return None
         with suppress(AuthenticationFailed):
             return await keys.find(content)
     return None

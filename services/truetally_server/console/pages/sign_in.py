@@ -17,7 +17,7 @@ router = page_router()
 
 @router.get("/sign-in")
 async def sign_in_page(request: Request, then: str = "/") -> Response:
-    return await _form(request, then)
+    return await sign_in_form(request, then)
 
 
 @router.post("/sign-in")
@@ -25,17 +25,13 @@ async def sign_in(request: Request, form: Posted) -> Response:
     service: Service = request.app.state.service
     then = form.text("then")
     try:
-        # Always a new token: someone else may have planted the old one.
         token = await sessions.start(
             service.database, service.keys, form.text("key"), service.now()
         )
     except Problem as problem:
         note_if_failed_authentication(request.scope, problem)
-        return await _form(request, then, problem)
-    await _end_session(request)
-    response = redirect(own_path(then))
-    cookies.set_token(request, response, token)
-    return response
+        return await sign_in_form(request, then, problem)
+    return await signed_in(request, token, then)
 
 
 @router.post("/sign-out")
@@ -46,12 +42,24 @@ async def sign_out(request: Request, form: Posted) -> Response:
     return response
 
 
+async def signed_in(request: Request, token: bytes, then: str) -> Response:
+    """Give the browser a new session's token, and send it on to the page that it asked for."""
+    # The old token is never kept: someone else may have planted it.
+    await _end_session(request)
+    response = redirect(own_path(then))
+    cookies.set_token(request, response, token)
+    return response
+
+
 async def _end_session(request: Request) -> None:
     if token := cookies.token_of(request):
         await sessions.end(request.app.state.service.database, token)
 
 
-async def _form(request: Request, then: str, problem: Problem | None = None) -> Response:
+async def sign_in_form(
+    request: Request, then: str, problem: Problem | None = None, *, by_sign_on: bool = False
+) -> Response:
+    """Return the sign-in page. `problem` is why a key, or else a single sign-on, was refused."""
     token = cookies.token_of(request) or sessions.new_token()
     response = await render(
         "sign_in.html",
@@ -61,6 +69,8 @@ async def _form(request: Request, then: str, problem: Problem | None = None) -> 
         csrf=cookies.csrf_token(token),
         then=then,
         problem=problem,
+        by_sign_on=by_sign_on,
+        has_sign_on=request.app.state.service.sign_on.is_configured,
         interrupted_form=request.query_params.get("form"),
     )
     cookies.set_token(request, response, token)
