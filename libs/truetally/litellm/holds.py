@@ -29,7 +29,7 @@ class LoopHolds:
         # The same certificates and proxies as the client's other requests have.
         self._tls = httpx.create_ssl_context()
         self._proxy = _proxy_for(url)
-        self._session: tuple[asyncio.AbstractEventLoop, aiohttp.ClientSession] | None = None
+        self._session: tuple[asyncio.Task[None], aiohttp.ClientSession] | None = None
 
     async def take(self, recorder: Recorder, body: Mapping[str, Any]) -> Hold:
         """Do as `HoldTaker.take_async` does, within the same time limit."""
@@ -61,7 +61,7 @@ class LoopHolds:
 
     def _open_session(self) -> aiohttp.ClientSession:
         loop = asyncio.get_running_loop()
-        if self._session is None or self._session[0] is not loop:
+        if self._session is None or self._session[0].get_loop() is not loop:
             session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(ssl=self._tls),
                 headers=self._headers,
@@ -69,8 +69,14 @@ class LoopHolds:
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(),
             )
-            self._session = loop, session
+            self._session = loop.create_task(_close_with_loop(session)), session
         return self._session[1]
+
+
+async def _close_with_loop(session: aiohttp.ClientSession) -> None:
+    """LiteLLM tells no callback that it stops, but a loop that ends cancels its tasks."""
+    async with session:
+        await asyncio.Event().wait()
 
 
 def _proxy_for(url: str) -> str | None:

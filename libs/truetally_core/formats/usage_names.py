@@ -126,10 +126,16 @@ def fields_of(value: object) -> Mapping[str, object]:
     return {name: attribute for name, attribute in attributes if not callable(attribute)}
 
 
+_MAPPINGS = (dict, Mapping)
+
+
 def part_of(value: object, *path: str) -> object:
     """Return what is at a path in JSON or in an SDK's object, or None."""
     for name in path:
-        value = value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+        if value is None:
+            break
+        # A plain dict is tried first, because the check for any mapping is slow.
+        value = value.get(name) if isinstance(value, _MAPPINGS) else getattr(value, name, None)
     return value
 
 
