@@ -42,7 +42,8 @@ NO_NETWORK = {
 def _install(folder):
     subprocess.run([UV, "venv", "-q", "--python", sys.executable, folder / "env"], check=True)
     # The client's dependencies are installed, but its code is the checkout's.
-    packages = [f"litellm[proxy]=={VERSION}", "-r", LIBS / "pyproject.toml"]
+    # Without prisma, which LiteLLM's images have, any error on its batch routes becomes a 500.
+    packages = [f"litellm[proxy]=={VERSION}", "prisma==0.11.0", "-r", LIBS / "pyproject.toml"]
     command = [UV, "pip", "install", "-q", "--python", folder / "env", *packages]
     subprocess.run(command, check=True, cwd=folder)
 
@@ -55,7 +56,7 @@ def deployment(alias, model, url):
 @contextmanager
 def proxy(folder, environment, config):
     """Yields an HTTP client for a proxy with this configuration."""
-    program = installed(f"litellm-{VERSION}", _install) / "env/bin/litellm"
+    program = installed(f"litellm-{VERSION}-prisma", _install) / "env/bin/litellm"
     folder.mkdir(exist_ok=True)
     (folder / "who.py").write_text(AUTHENTICATION)
     general = {"custom_auth": "who.identify", "master_key": "sk-made-up-0a1b2c3d4e5f6a7b8c9d"}
