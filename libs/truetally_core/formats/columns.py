@@ -26,6 +26,8 @@ ADDED_COLUMNS: tuple[tuple[str, ...], ...] = (
 )
 _ADDED = tuple(name for added in ADDED_COLUMNS for name in added)
 COLUMNS = (*(name for name in (*FIELDS, *DERIVED_FIELDS) if name not in _ADDED), *_ADDED)
+# Only in CSV, for spreadsheets to sum. Each repeats a column, but not for estimated or voided rows.
+METERED_COLUMNS = {f"metered_{name}": name for name in ("saved_tokens", "cost_usd", "saved_usd")}
 # These are objects in JSON, and `pairs_text` in CSV and in Postgres.
 PAIRS_COLUMNS = ("units", "tags")
 # Without one of these, a row could be booked differently from how it was exported.

@@ -14,6 +14,7 @@ import msgspec
 from truetally_core.formats.cells import ends_inside_cell, read_cells
 from truetally_core.formats.columns import (
     COLUMNS,
+    METERED_COLUMNS,
     PAIRS_COLUMNS,
     missing_columns,
     stray_added_columns,
@@ -42,7 +43,7 @@ _starts_json_object = re.compile(r'\s*\{\s*("|\}|$)').match
 _match_fraction = re.compile(r"-?0([.,])[0-9]+").fullmatch
 # The server quotes all text and no flag. A spreadsheet that saves the file does otherwise.
 _has_bare_flag = re.compile(r",(true|false)(,|$)").search
-_COLUMNS_BY_LETTERS = {name.replace("_", ""): name for name in COLUMNS}
+_COLUMNS_BY_LETTERS = {name.replace("_", ""): name for name in (*COLUMNS, *METERED_COLUMNS)}
 
 
 class UnreadableFile(ValueError):
@@ -239,7 +240,7 @@ class ExportReader:
 
 @lru_cache(maxsize=16)
 def _array_decoder(header: str) -> Callable[[str], tuple[object, ...]]:
-    types = tuple(map(exported_type, header.split(",")))
+    types = tuple(exported_type(METERED_COLUMNS.get(name, name)) for name in header.split(","))
     return msgspec.json.Decoder(GenericAlias(tuple, types)).decode
 
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Annotated, Any
 
 import msgspec
 
 from truetally_core.formats.cells import quoted_cell
+from truetally_core.formats.columns import METERED_COLUMNS
 from truetally_core.rows import (
     IDENTIFIER_FIELDS,
     LABEL_FIELDS,
@@ -71,13 +73,18 @@ class Line(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 LINE_FIELDS: tuple[str, ...] = Line.__struct_fields__
+# A CSV line ends with a flag too, so the metered columns follow those of the first release.
+_METERED_AT = LINE_FIELDS.index("voided") + 1
+_CSV_COLUMNS = (*LINE_FIELDS[:_METERED_AT], *METERED_COLUMNS, *LINE_FIELDS[_METERED_AT:])
 # Without the byte order mark, Excel reads the file in a legacy encoding.
-CSV_HEADER = ",".join(LINE_FIELDS).encode("utf-8-sig") + b"\r\n"
+CSV_HEADER = ",".join(_CSV_COLUMNS).encode("utf-8-sig") + b"\r\n"
 
 _FREE_TEXT_FIELDS = (*IDENTIFIER_FIELDS, *LABEL_FIELDS, "provider", "tier", "units", "tags")
 _FREE_TEXT_COLUMNS = [LINE_FIELDS.index(name) for name in _FREE_TEXT_FIELDS]
 _UNITS, _TAGS = LINE_FIELDS.index("units"), LINE_FIELDS.index("tags")
 _EMPTY = msgspec.Raw(b"")
+_metered_values = itemgetter(*map(LINE_FIELDS.index, METERED_COLUMNS.values()))
+_NOT_METERED = [_EMPTY] * len(METERED_COLUMNS)
 _needs_quoting = re.compile(r"""["\\]| [=+@'-]""").search
 _encode_lines = msgspec.json.Encoder().encode_lines
 
@@ -103,4 +110,7 @@ def csv_of(lines: Sequence[Line]) -> bytes:
         if _needs_quoting(" " + " ".join([row[n] for row in rows if row[n] is not _EMPTY])):
             for row in rows:
                 row[n] = row[n] and msgspec.Raw(quoted_cell(row[n]))
+    for line, row in zip(lines, rows, strict=True):
+        is_metered = not (line.estimated or line.voided)
+        row[_METERED_AT:_METERED_AT] = _metered_values(row) if is_metered else _NOT_METERED
     return _encode_lines(rows)[1:-2].replace(b"]\n[", b"\r\n") + b"\r\n"

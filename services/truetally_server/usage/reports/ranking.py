@@ -24,7 +24,7 @@ QUICK_CELLS = 8000
 
 _HAS_MANY_CELLS = f"""
 SELECT true FROM daily_totals WHERE team_id = $1 AND grain = '{FINEST_GRAIN}'
-  AND day >= $2 AND day < $3 ORDER BY day OFFSET {QUICK_CELLS} LIMIT 1
+  AND day >= $2 AND day < $3 ORDER BY day OFFSET $4 LIMIT 1
 """
 _TAG_NAMES = """
 SELECT DISTINCT value FROM grouped_values
@@ -84,7 +84,7 @@ async def breaks_down_quickly(database: Database, rows: FilteredRows, period: Pe
     """
     if rows.member_id is not None or not rows.labels:
         return True
-    return not await database.fetchval(_HAS_MANY_CELLS, rows.team.id, *period)
+    return not await database.fetchval(_HAS_MANY_CELLS, rows.team.id, *period, QUICK_CELLS)
 
 
 async def tag_dimensions(database: Database, rows: FilteredRows, period: Period) -> list[str]:
