@@ -79,13 +79,11 @@ def open_page(browser, server):
 
     with ExitStack() as stack:
 
-        def new(key=OPERATOR_TOKEN, **options):
-            page = stack.enter_context(
-                browser.new_context(base_url=server.url, **options)
-            ).new_page()
+        def new(key=OPERATOR_TOKEN, on=server, **options):
+            page = stack.enter_context(browser.new_context(base_url=on.url, **options)).new_page()
             page.on("console", note_message)
             page.on("pageerror", lambda error: faults.append(error))
-            page.on("request", lambda sent: sent.url.startswith(server.url) or faults.append(sent))
+            page.on("request", lambda sent: sent.url.startswith(on.url) or faults.append(sent))
             page.goto("/sign-in")
             if key is not None:
                 page.get_by_label("Key or operator token").fill(key)

@@ -62,7 +62,9 @@ def filled(databases):
             if commit == 3:
                 rows.append(random_row(chance, 1) | {"member": "rare", "tags": {"repo": "rare"}})
             app.ingest(team, *rows)
-            sent += [(each["ts"][:10], commit, each["ts"], each["request_id"], each) for each in rows]
+            sent += [
+                (each["ts"][:10], commit, each["ts"], each["request_id"], each) for each in rows
+            ]
         yield app, team, [each for *_, each in sorted(sent)]
 
 
