@@ -62,6 +62,7 @@ def measure_pages(bench, team, statement):
         "fleet, far down": f"/?cursor={far_down}",
         "fleet, searched": "/?search=fleet-1",
         "fleet, by one concern": "/?only=unpriced",
+        "fleet, fullest first": "/?sort=fullness",
         "fleet, sorted by cost": "/?sort=cost_usd",
         "the month": "/billing",
         "the month, far down by name": f"/billing?sort=name&cursor={far_down}",

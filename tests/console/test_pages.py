@@ -89,7 +89,7 @@ def test_the_fleet_is_searched_and_paged_fullest_first(visit, server):
         server.ok("PUT", f"/v1/teams/paged-{number:02}", {"plan": "paged"})
     server.ok("POST", "/v1/events", row(), key=server.ok("POST", "/v1/teams/paged-51/keys")["key"])
     visitor = visit()
-    first = visitor.get("/", params={"search": " PAGED- "})
+    first = visitor.get("/", params={"search": " PAGED- ", "sort": "fullness"})
     following = re.search(r'href="([^"]+)">Next', first.text)[1].replace("&amp;", "&")
     names = re.findall(r'href="/teams/([^"]+)"', first.text + visitor.get(following).text)
     assert names == [f"paged-{number:02}" for number in (51, *range(51))]

@@ -32,7 +32,8 @@ _LIMITS = f"""
 SELECT team_id,
        CASE WHEN bool_or(status = 'suspended' OR blocks_team AND used_units >= limit_units)
             THEN 'blocked'
-            WHEN bool_or(used_units >= limit_units) THEN 'over_limit' ELSE 'near_limit' END
+            WHEN bool_or(used_units >= limit_units) THEN 'over_limit' ELSE 'near_limit' END,
+       coalesce(round(max(used_units / nullif(limit_units, 0)), 2), 1)::float8
 FROM ({FLEET}) fleet
 WHERE status = 'suspended'
    OR status = 'active' AND used_units * 100 >= limit_units * {WARNING_PERCENT}
@@ -123,8 +124,9 @@ def _rates(team: asyncpg.Record) -> list[Concern]:
         )
         if (found := bad_sample(levels, samples)) is None:
             return []
-        share = f"{percent(found.bad / found.rows)} of {counted(found.rows, 'row')}"
-        return [Concern(team["team_id"], kind, f"{share} {what} {found.span}.")]
+        share = found.bad / found.rows
+        detail = f"{percent(share)} of {counted(found.rows, 'row')} {what} {found.span}."
+        return [Concern(team["team_id"], kind, share, detail)]
 
     return [
         *judged("failing_open", trouble.FAIL_OPENS, "fail_opens", "attempted", "failed open"),
@@ -135,18 +137,19 @@ def _rates(team: asyncpg.Record) -> list[Concern]:
 def _unpriced(team: asyncpg.Record) -> list[Concern]:
     team_id, rows, models = team
     detail = f"{counted(rows, 'row')} of {counted(models, 'model')} had no price since yesterday."
-    return [Concern(team_id, "unpriced", detail)]
+    return [Concern(team_id, "unpriced", rows, detail)]
 
 
 def _silence(team: asyncpg.Record) -> list[Concern]:
     team_id, days, usual = team
     detail = f"No row for {counted(days, 'whole day')}, against {usual:,} a week earlier."
-    return [Concern(team_id, "silent", detail)]
+    return [Concern(team_id, "silent", usual, detail)]
 
 
 def _stuck_charges(team: asyncpg.Record) -> list[Concern]:
     team_id, charges = team
-    return [Concern(team_id, "stuck_charge", f"{counted(charges, 'charge')} did not reach Stripe.")]
+    detail = f"{counted(charges, 'charge')} did not reach Stripe."
+    return [Concern(team_id, "stuck_charge", charges, detail)]
 
 
 def _stuck_since(now: datetime) -> tuple[list[str], list[datetime]]:

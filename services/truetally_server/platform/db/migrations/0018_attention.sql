@@ -1,7 +1,9 @@
--- What needs attention in each team. A job replaces all of it, so that pages need judge nothing.
+-- What needs attention in each team. A job keeps it current, so that pages need judge nothing.
 CREATE TABLE team_concerns (
     team_id integer NOT NULL,
     kind text COLLATE "C" NOT NULL,
+    -- Ranks the teams that have the same kind.
+    severity float8 NOT NULL,
     detail text NOT NULL,
     PRIMARY KEY (team_id, kind)
 );
