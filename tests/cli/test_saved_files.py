@@ -101,7 +101,7 @@ SAME = {
     "sep line": b"sep=;\r\n" + saved(delimiter=";"),
     "remarks": saved([["Remarks", *HEADER], *(['one\n{"two"}, 3', *row] for row in ROWS)]),
     "remarks left off": saved([[*HEADER, "Remarks"], [*ROWS[0], "checked"], *ROWS[1:]]),
-    "total": saved([*TABLE, ["Total"] + [""] * 17 + ["27000"] + [""] * 23]),
+    "total": saved([*TABLE, ["Total"] + [""] * 17 + ["27000"] + [""] * (len(HEADER) - 19)]),
     "joined": saved([HEADER, ROWS[0]]) + saved([HEADER, *ROWS[1:]], encoding="utf-8-sig"),
     "thousands commas": saved(changed(tokens_before="9,000", cap="7,500", tokens_after="500.0")),
     "thousands points": saved(changed(tokens_before="9.000", saved_usd="0,021"), ";"),
@@ -171,7 +171,7 @@ def test_a_json_line_that_lost_a_field_is_rejected(name, read):
 @pytest.mark.parametrize("estimated", [None, False])
 def test_an_estimate_never_comes_back_as_measured(estimated, read):
     lines = [LINES[0], LINES[2] | {"estimated": estimated}]
-    for content in (jsonl(lines), saved([HEADER, *(line.values() for line in lines)])):
+    for content in (jsonl(lines), saved([LINE.keys(), *(line.values() for line in lines)])):
         rows, rejected = read(content)
         assert (len(rows), rejected) == (1, ["estimated"])
 
@@ -201,7 +201,7 @@ def test_small_blocks_and_several_processes_change_nothing(remark, verify, monke
     monkeypatch.setattr(recounting, "BLOCK_BYTES", 700)
     lines = [LINE | {"request_id": f"r{n}"} for n in range(40)]
     rows = ([*line.values(), *remark] for line in lines)
-    table = [["January"], HEADER + ["Remarks"] * len(remark), *rows]
+    table = [["January"], [*LINE] + ["Remarks"] * len(remark), *rows]
     assert verify(saved(table, ";", lineterminator="\r"), lines) == []
     assert verify(CSV_HEADER + csv_of([Line(**line) for line in lines]), lines) == []
 

@@ -14,7 +14,7 @@ PLANS: dict[str, dict[str, object]] = {
         "included": 10_000_000,
         "per_seat": 2_500_000,
         "enforcement": "hard",
-        "member_cap": 12_000_000,
+        "member_cap": 6_000_000,
     },
     "budget": {
         "meter": "cost_usd",

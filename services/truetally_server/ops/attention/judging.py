@@ -23,6 +23,7 @@ from truetally_server.usage.reports.figures import SORT_KEYS
 from truetally_server.usage.totals.sql import COARSEST_GRAIN, RECENT, slot_of
 
 JUDGE_SECONDS = 15
+_WEEK = 7
 # After this long without a row, the week before was silent too.
 _SILENCE_FORGOTTEN = timedelta(days=14)
 # No row since then belongs to today or yesterday, in any zone.
@@ -44,47 +45,49 @@ _TEAMS = f"""
 {TEAMS_WITH_WINDOWS} JOIN team_state s ON s.team_id = t.id AND s.last_row_at > $6
 JOIN current_limits l ON l.team_id = s.team_id AND l.name = '{MAIN}' AND l.status <> 'cancelled'
 """
-_DAYS = f"daily_totals WHERE team_id = s.team_id AND grain = '{COARSEST_GRAIN}'"
 _SPANS = {"hour": "in the last hour", "today": "today", "days": "since yesterday"}
+_COUNTS = {
+    "fail_opens": "fail_open_rows",
+    "attempted": "measured_rows + hole_rows + unanswered_rows",
+    "holes": "hole_rows",
+    "probed": "measured_rows + hole_rows",
+}
 
 
-def _counts(span: str, condition: str = "true") -> str:
-    sums = {
-        "fail_opens": "fail_open_rows",
-        "attempted": "measured_rows + hole_rows + unanswered_rows",
-        "holes": "hole_rows",
-        "probed": "measured_rows + hole_rows",
-    }
+def _days(grain: str) -> str:
+    """Return a team's totals `d` from the day in $7 on. Citus cannot bound them by `c.day`."""
+    return f"""LATERAL (SELECT * FROM daily_totals
+                        WHERE team_id = s.team_id AND grain = '{grain}' AND day >= $7 OFFSET 0) d"""
+
+
+def _sums(span: str, condition: str = "true") -> str:
     return ", ".join(
         f"coalesce(sum({rows}) FILTER (WHERE {condition}), 0)::bigint AS {span}_{name}"
-        for name, rows in sums.items()
+        for name, rows in _COUNTS.items()
     )
 
 
 _RATES = f"""
-SELECT s.team_id, days.*, hour.* FROM {_TEAMS},
-LATERAL (SELECT {_counts("today", "day >= c.day")}, {_counts("days")}
-         FROM {_DAYS} AND day >= c.day - 1) days,
-LATERAL (SELECT {_counts("hour")} FROM recent_totals
-         WHERE team_id = s.team_id AND slot >= {slot_of("$7")}) hour
+SELECT * FROM (
+    SELECT s.team_id, {_sums("today", "d.day >= c.day")}, {_sums("days")}
+    FROM {_TEAMS}, {_days(COARSEST_GRAIN)} WHERE d.day >= c.day - 1 GROUP BY s.team_id
+) days, LATERAL (
+    SELECT {_sums("hour")} FROM recent_totals
+    WHERE team_id = days.team_id AND slot >= {slot_of("$8")}
+) hour
 WHERE days_fail_opens >= {trouble.FAIL_OPENS.severe.at_least}
    OR days_holes >= {trouble.HOLES.severe.at_least}
 """
 # Rows that name no model can never be priced, so they are nobody's task.
 _UNPRICED = f"""
-SELECT s.team_id, found.* FROM {_TEAMS},
-LATERAL (SELECT sum(unpriced_rows)::bigint AS rows, count(DISTINCT model) AS models
-         FROM daily_totals WHERE team_id = s.team_id AND grain = 'model' AND day >= c.day - 1
-           AND model <> '' AND unpriced_rows > 0) found
-WHERE found.rows > 0
+SELECT s.team_id, sum(unpriced_rows)::bigint, count(DISTINCT model) FROM {_TEAMS}, {_days("model")}
+WHERE d.day >= c.day - 1 AND model <> '' AND unpriced_rows > 0 GROUP BY s.team_id
 """
-# The same days a week before know of weekends.
-_SILENT = f"""
-SELECT s.team_id, c.day - last.day - 1, usual.rows FROM {_TEAMS},
-LATERAL (SELECT max(day) AS day FROM {_DAYS} AND day <= c.day) last,
-LATERAL (SELECT sum({SORT_KEYS["rows"]})::bigint AS rows
-         FROM {_DAYS} AND day > last.day - 7 AND day < c.day - 7) usual
-WHERE s.last_row_at < $7 AND usual.rows >= {trouble.USUAL_ROWS}
+# The teams with no row since $8, each with how many days ago its rows were.
+_QUIET = f"""
+SELECT s.team_id, array_agg(c.day - d.day), array_agg({SORT_KEYS["rows"]})
+FROM {_TEAMS}, {_days(COARSEST_GRAIN)} WHERE s.last_row_at < $8 AND d.day <= c.day
+GROUP BY s.team_id HAVING sum({SORT_KEYS["rows"]}) >= {trouble.USUAL_ROWS}
 """
 _STUCK = f"""
 SELECT team_id, count(*) FROM stripe_charges
@@ -97,14 +100,15 @@ async def judge_teams(database: Database, clock: Clock) -> None:
     """Work out what needs attention in every team, and store it."""
     now = utc_now(clock)
     windows = await refresh_limits(database, clock())
-    recent = (*windows, now - _RECENTLY)
-    silent = (*windows, now - _SILENCE_FORGOTTEN, now - timedelta(days=1))
+    recent = (*windows, now - _RECENTLY, now.date() - _RECENTLY)
+    first_day = now.date() - _SILENCE_FORGOTTEN - timedelta(days=_WEEK + 1)
+    quiet = (*windows, now - _SILENCE_FORGOTTEN, first_day, now - timedelta(days=1))
     concerns: list[Concern] = []
     for query, arguments, judge in (
         (_LIMITS, windows, _limits),
         (_RATES, (*recent, now - RECENT), _rates),
         (_UNPRICED, recent, _unpriced),
-        (_SILENT, silent, _silence),
+        (_QUIET, quiet, _silence),
         (_STUCK, _stuck_since(now), _stuck_charges),
     ):
         for found in await map_in_slices(judge, await database.fetch(query, *arguments)):
@@ -141,8 +145,13 @@ def _unpriced(team: asyncpg.Record) -> list[Concern]:
 
 
 def _silence(team: asyncpg.Record) -> list[Concern]:
-    team_id, days, usual = team
-    detail = f"No row for {counted(days, 'whole day')}, against {usual:,} a week earlier."
+    """The same days of the week before know of weekends."""
+    team_id, ages, rows = team
+    silent_days = min(ages) - 1
+    usual = sum(n for age, n in zip(ages, rows, strict=True) if 0 < age - _WEEK <= silent_days)
+    if usual < trouble.USUAL_ROWS:
+        return []
+    detail = f"No row for {counted(silent_days, 'whole day')}, against {usual:,} a week earlier."
     return [Concern(team_id, "silent", usual, detail)]
 
 
