@@ -8,10 +8,10 @@ from urllib.parse import quote
 import httpx
 import pytest
 
-from tests.support.servers import bearer, eventually, row, sql
+from tests.support.servers import assert_no_exception, bearer, eventually, row, sql
 from truetally_core.formats.lines import LineParser
 from truetally_core.receipts.lines import LINE_FIELDS
-from truetally_server.platform.admission import REQUESTS_PER_TEAM
+from truetally_server.platform.admission import REQUESTS_PER_TEAM, REQUESTS_PER_WORKER
 
 ALL_TIME = {"from_": "2020-01-01", "to": "2100-01-01"}
 AWKWARD = ["=1+1", "+x", "-x", "@x", "'x", 'a",=b', "a\\b", "null", "{x}", "é]", ";=x"]
@@ -121,10 +121,12 @@ def test_a_slow_reader_holds_nothing_and_gets_each_row_once(large_team):
 
 def test_a_purge_breaks_an_export_under_way_and_refuses_the_next(large_team):
     purge = f"UPDATE team_state SET purged_before = $2 WHERE {OF_TEAM}"
+    log_before = large_team.server.log
     with streaming(large_team) as response:
         sql(large_team.server.database_url, purge, large_team.name, date(2026, 4, 1))
         with pytest.raises(httpx.RemoteProtocolError):
             response.read()
+    assert_no_exception(large_team.server.log[len(log_before) :])
     refusal = large_team.call("GET", "/export", **ALL_TIME)
     assert (refusal.status_code, refusal.json()["code"]) == (410, "purged")
     assert "2026-04-01" in refusal.json()["detail"]
@@ -138,6 +140,18 @@ def test_a_teams_stalled_readers_are_bounded_until_they_hang_up(large_team):
         assert [each.status_code for each in stalled] == [200] * REQUESTS_PER_TEAM + [429]
         assert len(exported(large_team)) == 36_000
     eventually(lambda: large_team.call("POST", "/receipts", key=large_team.key).is_success)
+
+
+def test_stalled_readers_in_every_place_of_a_worker_give_way_to_another_team(start_server):
+    server = start_server(alone=True)
+    quiet, teams = server.new_team(), [server.new_team() for _ in range(6)]
+    for team in teams:
+        team.send(*(row(ts="2026-03-01T12:00:00Z") for _ in range(10_000)))
+    with ExitStack() as stack:
+        for team in (teams * REQUESTS_PER_TEAM)[:REQUESTS_PER_WORKER]:
+            assert stack.enter_context(streaming(team)).status_code == 200
+        eventually(lambda: quiet.ok("GET", "/usage", key=quiet.key))
+    assert_no_exception(server.log)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from fastapi.security import HTTPBearer
 
 from truetally_server.api.parameters import TeamName
 from truetally_server.api.uvicorn_internals.hangups import stop_on_hangup
+from truetally_server.api.uvicorn_internals.protocol import CONNECTION
 from truetally_server.platform.errors import Problem
 from truetally_server.service import Service
 from truetally_server.tenants.audit import Actor
@@ -77,6 +78,8 @@ async def admitted(
     is_read = request.method == "GET" or need in (Need.READ_OWN, Need.READ_TEAM)
     owner = (caller.credential.team_id or request.path_params.get("team"), is_read)
     admission = caller.service.handshake_admission if is_handshake else caller.service.admission
+    if admission.is_full_for(owner) and CONNECTION in request.scope:
+        request.scope[CONNECTION].close_stalled_reader()
     async with admission.admit(owner):
         with stop_on_hangup(request.scope) if is_read else nullcontext():
             yield

@@ -45,6 +45,10 @@ class Admission:
         self._held[owner] += amount
         return True
 
+    def is_full_for(self, owner: Hashable) -> bool:
+        """Return whether only other owners' use keeps this one from taking anything more."""
+        return not self._free and not self._exceeds_share(owner, 1)
+
     def release(self, owner: Hashable, amount: int) -> None:
         """Give back an amount, and admit the waiting requests that now fit."""
         self._free += amount

@@ -18,8 +18,9 @@ from truetally_server.api.problem_documents import problem_response
 from truetally_server.api.uvicorn_internals.hangups import PEER_CLOSED
 from truetally_server.platform.errors import Problem, Unavailable
 
-# The key in a request's scope for `_answer_at_once`.
+# The keys in a request's scope for `_answer_at_once`, and for the connection's `GuardedProtocol`.
 ANSWER_AT_ONCE = "truetally.answer_at_once"
+CONNECTION = "truetally.connection"
 MAX_HEAD_BYTES = 32 * 1024
 MAX_HEADERS = 100
 MAX_PIPELINED_REQUESTS = 128
@@ -32,6 +33,8 @@ _SLICE_BYTES = 8 * 1024
 _PROGRESS_CHECK_SECONDS = 1
 # Someone may be paging through an export, so readers get longer than senders.
 _READER_TIMEOUT_FACTOR = 10
+# A reader that has taken nothing for this long loses its place when the worker has no other.
+_STALLED_READER_SECONDS = 3
 
 _ANSWER = b"%s%scontent-type: %s\r\ncontent-length: %d\r\n\r\n%s"
 _MALFORMED = Problem(400, "invalid_http", "The request is not valid HTTP/1.1.")
@@ -148,7 +151,29 @@ class GuardedProtocol(HttpToolsProtocol):
         self._head_bytes = 0
         cycle.scope[ANSWER_AT_ONCE] = self._answer_at_once  # type: ignore[literal-required]
         cycle.scope[PEER_CLOSED] = self._peer_closed  # type: ignore[literal-required]
+        cycle.scope[CONNECTION] = self  # type: ignore[literal-required]
         HttpToolsProtocol._start_asgi_task(self, cycle, app)
+
+    def break_off_answer(self) -> None:
+        """Close the connection part-way through an answer, so that it cannot pass for complete."""
+        if self._running:
+            self._running.disconnected = True
+        self.transport.close()
+
+    def close_stalled_reader(self) -> None:
+        """Drop the one of this worker's connections whose answer has gone unread for longest."""
+        since = time.monotonic() - _STALLED_READER_SECONDS
+        stalled = [
+            other
+            for other in self.connections
+            if isinstance(other, GuardedProtocol)
+            and other.flow.write_paused
+            and other._is_working()
+            and other._waiting_since < since
+            and not other.transport.is_closing()
+        ]
+        if stalled:
+            min(stalled, key=lambda other: other._waiting_since).transport.abort()
 
     def _answer_at_once(self, status: int, body: bytes, media_type: str) -> bool:
         """Send a whole answer in one write, where ASGI takes two. Return False if it cannot."""
