@@ -96,9 +96,11 @@ class InProcess:
         """Return the JSON of an operator's request, or raise its `Problem`."""
         _API.state.service = self.service
         params = {name.rstrip("_"): value for name, value in params.items()}
-        headers = bearer(OPERATOR_TOKEN)
+        headers = bearer(OPERATOR_TOKEN) | {"Content-Type": "application/json"}
+        # Unlike httpx, this writes NaN and half a surrogate pair, as a careless sender would.
+        content = None if body is None else json.dumps(body)
         request = httpx.Request(
-            method, f"http://test{path}", json=body, params=params, headers=headers
+            method, f"http://test{path}", content=content, params=params, headers=headers
         )
         response = await httpx.ASGITransport(_API).handle_async_request(request)
         answer = json.loads(await response.aread() or "null")

@@ -14,6 +14,8 @@ JSON, PROTOBUF = "application/json", "application/x-protobuf"
 
 
 def any_value(value):
+    if value is None:
+        return {}
     if isinstance(value, dict):
         return {"kvlistValue": {"values": pairs(value)}}
     if isinstance(value, list):

@@ -152,7 +152,7 @@ def _searches(response: object, model: str | None) -> Counter[str]:
         elif kind == "file_search_call":
             searches["storage_searches"] += 1
     reported = part_of(response, "tool_usage", "web_search", "num_requests")
-    if isinstance(reported, int):
+    if type(reported) is int and reported >= 0:
         searches["web_searches"] = reported
     queries = {
         str(query)

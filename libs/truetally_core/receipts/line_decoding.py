@@ -16,6 +16,8 @@ def line_of(record: Record) -> Line:
     line = msgspec.convert(record, Line)
     if line.units:
         line.units = _checked_units(line.units)
+    # This refuses half a surrogate pair, which JSON can spell but UTF-8 cannot.
+    msgspec.json.encode(line)
     return line
 
 

@@ -3,6 +3,7 @@
 import json
 import os.path
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -17,6 +18,7 @@ from truetally_core.accounting import RULES_VERSION
 from truetally_core.receipts.documents import Document, VerificationError, parse_document
 from truetally_core.receipts.recount import Difference
 from truetally_core.receipts.signing import check_signature, parse_public_key
+from truetally_core.receipts.statement_bounds import check_bounds
 from truetally_core.wording import counted
 
 
@@ -51,16 +53,30 @@ def command(receipt: Path, keys: tuple[str, ...], rows: Path | None, as_json: bo
         differences = [Difference("document", f"{name_of(receipt)} {error}")]
     else:
         document = unchecked
-        differences = _recount(document, rows) if rows else []
+        with _refusing_malformed(receipt):
+            if document["kind"] == "statement":
+                check_bounds(document)
+            differences = _recount(document, rows) if rows else []
     if as_json:
         checked = {"holds": not differences, "rows_checked": bool(document and rows)}
         display.print_json({**checked, "differences": differences, "document": document})
     elif document and not differences:
-        _print_verified(document, rows is not None)
+        with _refusing_malformed(receipt):
+            _print_verified(document, rows is not None)
     else:
         _print_differences(differences, is_signed=document is not None)
     if differences:
         raise SystemExit(Exit.FAILED)
+
+
+@contextmanager
+def _refusing_malformed(receipt: Path) -> Iterator[None]:
+    """Explain a failure to read a signed document, whose signer may have put anything in it."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        message = f"{name_of(receipt)} is signed, but is not as Truetally writes such a document"
+        raise Failure(display.printable(f"{message}: {error!r:.200}")) from None
 
 
 def _public_keys(given: str) -> Iterator[Ed25519PublicKey]:
