@@ -78,6 +78,8 @@ for _component in ("redis", "jobs", "problem_log"):
     DEGRADED.labels(_component)
 for _reason in ("missing_key", "unknown_key", "key_expired"):
     AUTHENTICATION_FAILURES.labels(_reason)
+for _reason in ("sign_on_refused", "sign_on_stale", "sign_on_no_access"):
+    AUTHENTICATION_FAILURES.labels(_reason)
 for _route in ("/v1/events", "/ledger", "/v1/logs", "/v1/traces"):
     for _status in (200, 503):
         _latency(_route, _status)
