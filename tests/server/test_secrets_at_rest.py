@@ -134,10 +134,14 @@ def test_a_replica_that_lacks_the_new_key_loses_no_delivery(database_url):
         team = server.new_team()
         receipt = team.ok("POST", "/receipts")
         hook = team.ok("POST", "/webhooks", {"url": receiver.url})
-        prepare(database_url, f"{NEW_KEY},{SECRET_KEY}")
-        assert team.call("POST", "/receipts").json()["code"] == "wrong_secret_key"
         delivery = team.ok("POST", f"/webhooks/{hook['id']}/test")
         path = f"/webhooks/deliveries/{delivery['id']}"
+        eventually(lambda: team.ok("GET", path)["state"] == "delivered")
+        receiver.received.clear()
+        prepare(database_url, f"{NEW_KEY},{SECRET_KEY}")
+        assert team.call("POST", "/receipts").json()["code"] == "wrong_secret_key"
+        make_due = "UPDATE webhook_deliveries SET state = 'pending', next_attempt_at = now()"
+        sql(database_url, make_due)
         assert "wrong secret key" in eventually(lambda: team.ok("GET", path)["last_error"])
         prepare(database_url, f"{SECRET_KEY},{NEW_KEY}")
         assert team.ok("GET", path)["state"] == "pending"
