@@ -5,7 +5,6 @@ from urllib.parse import urlsplit
 import httpx
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_LOOPBACK_HOSTS = frozenset({"127.0.0.1", "localhost", "::1"})
 
 
 def server_url(text: str) -> str:
@@ -25,8 +24,3 @@ def server_url(text: str) -> str:
         raise ValueError("must have no user name, password, query or fragment")
     host = parts.netloc.rpartition(":")[0] if has_default_port else parts.netloc
     return f"{parts.scheme}://{host.lower()}{parts.path.rstrip('/')}"
-
-
-def may_use_proxy(url: str) -> bool:
-    """Return False for loopback URLs: a proxy cannot reach them, and must not see their keys."""
-    return urlsplit(url).hostname not in _LOOPBACK_HOSTS

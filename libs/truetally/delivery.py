@@ -12,9 +12,9 @@ from urllib.parse import quote, urlencode
 import httpx
 import msgspec
 
-from truetally.addresses import may_use_proxy
 from truetally.hold import NO_ROOM, Hold
 from truetally_core.bodies import MAX_ROWS
+from truetally_core.proxies import may_use_proxy
 
 FIRST_BACKOFF_SECONDS = 0.25
 MAX_BACKOFF_SECONDS = 30.0

@@ -11,10 +11,11 @@ from urllib.parse import quote
 import click
 import httpx
 
-from truetally.addresses import may_use_proxy, server_url
+from truetally.addresses import server_url
 from truetally_cli.display import printable
 from truetally_cli.errors import Exit, Failure
 from truetally_cli.local.discovery import find_local_server
+from truetally_core.proxies import may_use_proxy
 from truetally_server.platform.secret_values import (
     UnusableSecret,
     secret_from_environment,

@@ -12,10 +12,10 @@ import aiohttp
 import httpx
 import msgspec
 
-from truetally.addresses import may_use_proxy
 from truetally.delivery import HoldAnswer
 from truetally.hold import Hold
 from truetally.recorder import Recorder
+from truetally_core.proxies import may_use_proxy
 
 _decode_answer = msgspec.json.Decoder(HoldAnswer).decode
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import click
 
-from truetally.addresses import may_use_proxy
 from truetally_cli.admin.parsing import given_options
 from truetally_cli.connection import Api, pass_api, path
 from truetally_cli.display import json_option, print_json, printable
 from truetally_cli.errors import Exit, Failure
+from truetally_core.proxies import may_use_proxy
 from truetally_core.senders.setups import SETUPS, Destination, Setup, Snippet
 from truetally_core.wording import counted
 

@@ -1,7 +1,7 @@
 """What a change would do, as the tables of a preview."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from truetally_core.periods import Period
 from truetally_server.api.permissions import Caller
 from truetally_server.billing.outlook import Outlook, read_outlook
 from truetally_server.console import wording
+from truetally_server.console.forms import Form
 
 NONE = "\N{EN DASH}"
 _NANOS_PER_CENT = 10**7
@@ -53,6 +54,10 @@ class Effect:
         ]
         return hashlib.sha256(repr((self.title, fixed, self.warnings)).encode()).hexdigest()[:32]
 
+    def is_confirmed_by(self, form: Form) -> bool:
+        """Return whether a form was sent from the preview of this very effect."""
+        return form.text("confirmed") == self.digest
+
 
 def differences(
     before: Mapping[str, str], after: Mapping[str, str], *, follows_usage: bool = False
@@ -76,23 +81,43 @@ async def outlook_of(caller: Caller, team: str, member: str | None = None) -> Ou
 def team_tables(before: Outlook | None, after: Outlook) -> dict[str, list[Difference]]:
     """Return how a team's terms, limits and bills change. Pass None for a new team."""
     current = after.bill.schedule.period
-    due = Difference("Amount due so far", amount_due(before), amount_due(after), follows_usage=True)
-    has_bill = after.bill.lines or (before and before.bill.lines)
     tables = {
         "Terms": differences(_terms(before), _terms(after)),
         f"This period, {wording.days(current.start, current.end)}": [
             *quota_rows(before, after),
             *differences(_lines(before, _FEES), _lines(after, _FEES)),
-            *differences(
-                _lines(before, _FROM_USAGE), _lines(after, _FROM_USAGE), follows_usage=True
-            ),
-            *([due] if has_bill else []),
+            *_bill_rows(before, after),
         ],
     }
     for period in sorted(after.later_periods() | (before.later_periods() if before else set())):
         heading = wording.days(period.start, period.end)
         tables[heading] = differences(_later(before, period), _later(after, period))
     return tables
+
+
+def tables_by_team(pairs: Iterable[tuple[Outlook, Outlook]]) -> dict[str, list[Difference]]:
+    """Return the tables of several teams, each before and after, without those that stay alike."""
+    return {
+        f"{after.team.name}: {heading[0].lower()}{heading[1:]}": rows
+        for before, after in pairs
+        for heading, rows in team_tables(before, after).items()
+        if any(row.before != row.after for row in rows)
+    }
+
+
+def usage_rows(before: Outlook, after: Outlook) -> list[Difference]:
+    """Return how a change to a team's rows moves its cost, its usage and its bill."""
+
+    def figures(outlook: Outlook) -> dict[str, str]:
+        quota = outlook.quota
+        return {
+            "Cost this period": dollars(quota.totals.cost_usd) if quota.totals.cost_usd else NONE,
+            "Used so far": with_unit(quota.used, quota.meter),
+            "Blocked by": ", ".join(quota.blocked_by) or NONE,
+        }
+
+    moved = differences(figures(before), figures(after), follows_usage=True)
+    return moved + _bill_rows(before, after)
 
 
 def quota_rows(before: Outlook | None, after: Outlook) -> list[Difference]:
@@ -127,11 +152,6 @@ def dollars(amount: str) -> str:
     return f"{sign}${int(whole):,}.{fraction.rstrip('0'):0<2}"
 
 
-def amount_due(outlook: Outlook | None) -> str:
-    """Return what the open period's bill comes to."""
-    return _cents(outlook.bill.amount_due_cents) if outlook else NONE
-
-
 def describe_change(change: Mapping[str, object]) -> str:
     """Return a scheduled change of terms in words, with its day."""
     parts = []
@@ -145,6 +165,15 @@ def describe_change(change: Mapping[str, object]) -> str:
         parts.append(str(change["status"]))
     day = wording.full_day(date.fromisoformat(str(change["effective"])))
     return f"From {day}: {', '.join(parts)}"
+
+
+def _bill_rows(before: Outlook | None, after: Outlook) -> list[Difference]:
+    """Return the lines that usage decides, if they change, and the sum of any bill."""
+    if not (after.bill.lines or (before and before.bill.lines)):
+        return []
+    old, new = (_cents(each.bill.amount_due_cents) if each else NONE for each in (before, after))
+    lines = differences(_lines(before, _FROM_USAGE), _lines(after, _FROM_USAGE), follows_usage=True)
+    return [*lines, Difference("Amount due so far", old, new, follows_usage=True)]
 
 
 def _cents(cents: int) -> str:

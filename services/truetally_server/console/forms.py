@@ -90,6 +90,12 @@ class Form:
 
         return self._parsed(name, read)
 
+    def required_amount(self, name: str, meter: str) -> str:
+        """Return an amount that must be given."""
+        if (amount := self.amount(name, meter)) is None:
+            raise invalid(name, "must be given")
+        return amount
+
     def dollars(self, name: str) -> str | None:
         """Return an amount that can only be dollars, or None if the field is empty."""
         return self._parsed(name, lambda typed: read_amount(typed, is_dollars=True).text)
@@ -128,19 +134,24 @@ class Form:
     def edited(self, stored: Mapping[str, object]) -> set[str]:
         """Return the names of those of these fields that were edited.
 
-        `stored` has what each would be shown with now. Raises a 409 if someone else has given an
-        edited field yet another value since the form was shown.
+        `stored` has what each would be shown with now. Raises a 409 if someone else has since
+        changed an edited field, or the `meter` that gives the typed amounts their unit.
         """
         names = {name for name in stored if self.is_edited(name)}
         conflicts = [
             f"{name}: it was changed to {str(stored[name]) or 'nothing'} since you opened the form."
-            for name in sorted(names)
-            if str(stored[name]) not in (self.was(name), self.text(name))
+            for name in sorted(names | ({"meter"} & stored.keys()))
+            if str(stored[name]) not in (self.was(name), self.text(name, self.was(name)))
         ]
         if conflicts:
-            detail = f"{' '.join(conflicts)} Send the form again to replace that."
+            detail = f"{' '.join(conflicts)} If you still want your change, send it again."
             raise Problem(409, "edit_conflict", detail)
         return names
+
+    def with_values(self, stored: Mapping[str, str], edited: set[str]) -> "Form":
+        """Return this form with the stored values in the fields that were not edited."""
+        kept = {name: value for name, value in stored.items() if name not in edited}
+        return Form(self.action, (dict(self.fields) | kept).items())
 
     def _parsed(self, name: str, read: Callable[[str], Value]) -> Value | None:
         try:
@@ -154,6 +165,13 @@ def _read_count(typed: str) -> int:
     if amount.is_dollars or not (amount.text and amount.text.isdigit()) or len(amount.text) > 18:
         raise ValueError("must be a whole number of up to 18 digits")
     return int(amount.text)
+
+
+def typed_amount(amount: int | str | None) -> str:
+    """Return a stored amount as a field shows it, which reads back the same. Dollars are text."""
+    if amount is None:
+        return ""
+    return f"${amount}" if isinstance(amount, str) else f"{amount:,}"
 
 
 def new_form_id(now: datetime) -> str:
@@ -171,7 +189,7 @@ def nothing_edited() -> Problem:
     return Problem(422, "nothing_edited", "No field was edited. The form shows what is stored now.")
 
 
-def checked(model: type[Model], **fields: object) -> Model:
+def checked(model: type[Model], /, **fields: object) -> Model:
     """Return the fields as a request model, or raise the 422 that the API would."""
     try:
         return model.model_validate(fields)

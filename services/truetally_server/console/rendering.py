@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse
 
 from truetally_core import audit_wording, trouble
 from truetally_core.meters import DOLLAR_METERS, SAVING_METERS
+from truetally_core.senders.setups import SETUPS
 from truetally_core.wording import counted
 from truetally_server.console import charts, columns, wording
 from truetally_server.console.forms import new_form_id
@@ -79,6 +80,7 @@ _templates.globals |= {
     "Link": Link,
     "Sorting": Sorting,
     "ABSENT": ABSENT,
+    "SETUPS": SETUPS,
     "DOLLAR_METERS": DOLLAR_METERS,
     "SAVING_METERS": SAVING_METERS,
     "FIGURE_TITLES": columns.FIGURE_TITLES,

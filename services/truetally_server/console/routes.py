@@ -9,17 +9,23 @@ from starlette.responses import Response
 
 from truetally_server.console.pages import (
     billing,
+    connect,
     fleet,
     keys,
     logs,
     month,
+    members,
     new_team,
     overview,
+    plan_limits,
+    plans,
+    prices,
     rows,
     sign_in,
     sign_on,
     terms,
     top_ups,
+    webhooks,
 )
 from truetally_server.console.rendering import STATIC_TYPES, static_file
 from truetally_server.console.visits import Visiting, error_page, page_router
@@ -59,8 +65,8 @@ def install_missing_page(api: FastAPI) -> None:
 
 
 router = APIRouter()
-for _pages in (sign_in, fleet, month, overview, rows, billing, logs, terms, keys):
+for _pages in (sign_in, fleet, month, overview, rows, billing, logs, terms, keys, sign_on):
     router.include_router(_pages.router)
-for _pages in (sign_on, new_team, top_ups):
+for _pages in (new_team, top_ups, plans, plan_limits, members, webhooks, prices, connect):
     router.include_router(_pages.router)
 router.include_router(_other_routes)

@@ -80,7 +80,7 @@ async def _save(visit: Visit, form: Form, make_change: _Changer, show: _Page) ->
         teams = Directory(database, service.settings.max_members)
         joined = replace(service, database=database, priority_database=database, teams=teams)
         change = await make_change(replace(visit, caller=replace(visit.caller, service=joined)))
-        is_confirmed = change.effect is None or form.text("confirmed") == change.effect.digest
+        is_confirmed = change.effect is None or change.effect.is_confirmed_by(form)
         if not is_confirmed:
             raise saved_forms.NotToSave
         await saved_forms.record_saved_form(

@@ -46,10 +46,11 @@ async def finish_plan_edits(database: Database, clock: Clock) -> None:
         await apply_plan_edits(database, clock, name)
 
 
-async def bring_up_to_date(database: Database, clock: Clock, team_ids: Collection[int]) -> None:
-    """Give these teams any pending edits."""
-    if await pending_edits(database):
-        await _apply_to(database, clock, team_ids)
+async def bring_up_to_date(
+    database: Database, clock: Clock, team_ids: Collection[int]
+) -> list[str]:
+    """Give these teams any pending edits, and return the warnings."""
+    return await _apply_to(database, clock, team_ids) if await pending_edits(database) else []
 
 
 async def apply_pending_edits(

@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from truetally_core.plans.plan import NO_PLAN, Plan, load_plan, plan_json
-from truetally_server.platform.db.pool import Connection, Database
-from truetally_server.platform.errors import Problem
+from truetally_server.platform.db.pool import Connection, Database, Lock, take_lock
+from truetally_server.platform.errors import Problem, name_taken
 from truetally_server.tenants.directory import NO_PLAN_VERSION
 
 # An upsert locks the plan's row whether or not there was one.
@@ -63,6 +63,14 @@ async def lock_plan_for_edit(connection: Connection, name: str) -> StoredPlan | 
     """Lock a plan's name and return the plan. For None, the caller must add the first version."""
     version = await connection.fetchval(_LOCK_FOR_EDIT, name)
     return None if version == NO_PLAN_VERSION else await _read_version(connection, version)
+
+
+async def refuse_lookalike(connection: Connection, name: str) -> None:
+    """Raise a 409 if another plan has a new plan's name in another case."""
+    await take_lock(connection, Lock.NEW_NAMES)
+    query = "SELECT name FROM plans WHERE lower(name) = lower($1) AND name <> $1"
+    if other := await connection.fetchval(query, name):
+        raise name_taken("plan", other)
 
 
 async def add_version(connection: Connection, plan: Plan, now: datetime) -> None:

@@ -15,10 +15,11 @@ from truetally_server.limits.plan_store import (
     find_plan,
     lock_plan_for_edit,
     plans_after,
+    refuse_lookalike,
 )
 from truetally_server.limits.warnings import Warned, shortened
 from truetally_server.platform.db.pool import LONG_TIMEOUT_SECONDS, Database
-from truetally_server.platform.errors import not_found
+from truetally_server.platform.errors import invalid, not_found
 from truetally_server.platform.fields import (
     Amount,
     RequestBody,
@@ -108,19 +109,31 @@ class ChangedPlan(Warned, Plan):
 
 async def put_plan(database: Database, actor: Actor, name: str, change: PlanChange) -> ChangedPlan:
     """Create or change a plan, and take the change to its teams."""
+    changed = await store_plan(database, actor, name, change)
+    warnings = await apply_plan_edits(database, actor.clock, name)
+    changed.warnings = shortened(changed.warnings + warnings)
+    return changed
+
+
+async def store_plan(
+    database: Database, actor: Actor, name: str, change: PlanChange, *, must_be_new: bool = False
+) -> ChangedPlan:
+    """Create or change a plan. Its teams get the change from `apply_plan_edits`."""
     given = change.model_dump(exclude_unset=True)
     async with database.transaction(LONG_TIMEOUT_SECONDS) as connection:
         stored = await lock_plan_for_edit(connection, name)
+        if stored is None:
+            await refuse_lookalike(connection, name)
+        elif must_be_new:
+            raise invalid("name", "a plan has that name already")
         with refusing_bad_terms():
             plan = changed_plan(name, stored.plan if stored else None, given)
         if stored is None or plan != stored.plan:
             await add_version(connection, plan, actor.now())
         old, new = plan_json(stored.plan) if stored else {}, plan_json(plan)
         await audit_change(connection, actor, "plan.set", None, new, old=old, new=new)
-    warnings = await apply_plan_edits(database, actor.clock, name)
-    if plan.included is None and plan.charges is not None and plan.charges.overage_usd:
-        warnings.insert(0, _NO_OVERAGE)
-    return ChangedPlan(**plan_json(plan), warnings=shortened(warnings))
+    is_never_charged = plan.included is None and plan.charges and plan.charges.overage_usd
+    return ChangedPlan(**plan_json(plan), warnings=[_NO_OVERAGE] if is_never_charged else [])
 
 
 async def read_plan(database: Database, name: str) -> Plan:

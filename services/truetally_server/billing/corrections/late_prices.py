@@ -61,10 +61,14 @@ async def price_late_rows(database: Database, teams: Directory, clock: Clock) ->
 
 
 async def price_unpriced_rows(
-    database: Database, teams: Directory, actor: Actor, only: Team | None
+    database: Database,
+    teams: Directory,
+    actor: Actor,
+    only: Team | None,
+    seconds: float | None = None,
 ) -> LatePricing:
-    """Do the job's work now, for one team or for all, for about `CALL_SECONDS` at most."""
-    ends_at = time.monotonic() + CALL_SECONDS
+    """Do the job's work now, for one team or for all, for about `seconds` or `CALL_SECONDS`."""
+    ends_at = time.monotonic() + (seconds or CALL_SECONDS)
     team_id = only.id if only else None
     if not (changes := await database.fetch(_OF_TEAM_OR_ALL, team_id)):
         async with database.connection() as connection:

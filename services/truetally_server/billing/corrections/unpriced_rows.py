@@ -15,7 +15,8 @@ ROW_COLUMNS = f"""
 request_id, day, commit_number, ts, cap, rates, cost_nanos, saved_nanos, {", ".join(CONTENT_FIELDS)}
 """
 
-_CELLS = f"""(
+# Of the teams in $1: the number of unpriced rows by team, day and model.
+UNPRICED_CELLS = f"""(
     SELECT team_id, day, nullif(model, '') AS model, unpriced_rows FROM daily_totals
     WHERE team_id = ANY($1) AND grain = 'model' AND unpriced_rows > 0
     UNION ALL
@@ -23,10 +24,12 @@ _CELLS = f"""(
     FROM ({cells_of(f"{unrolled_rows()} WHERE s.team_id = ANY($1)")}) unrolled
 ) cells JOIN team_state USING (team_id)
 WHERE unpriced_rows > 0 AND day >= coalesce(purged_before, '-infinity')"""
-_TEAMS = f"SELECT DISTINCT team_id, version FROM {_CELLS}"
-_DAYS = f"SELECT DISTINCT day FROM {_CELLS} AND model IS NOT NULL AND day >= $2 ORDER BY day"
+_TEAMS = f"SELECT DISTINCT team_id, version FROM {UNPRICED_CELLS}"
+_DAYS = (
+    f"SELECT DISTINCT day FROM {UNPRICED_CELLS} AND model IS NOT NULL AND day >= $2 ORDER BY day"
+)
 _COUNT = f"""
-SELECT model, sum(unpriced_rows)::bigint, min(day), max(day) FROM {_CELLS} GROUP BY model
+SELECT model, sum(unpriced_rows)::bigint, min(day), max(day) FROM {UNPRICED_CELLS} GROUP BY model
 """
 
 

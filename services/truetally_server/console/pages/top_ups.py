@@ -14,7 +14,6 @@ from truetally_server.console.pages.terms import plan_page
 from truetally_server.console.saving import Change, form_of
 from truetally_server.console.visits import TeamOperatorVisit, page_router
 from truetally_server.limits.top_ups import NewTopUp, TopUp, add_top_up, cancel_top_up
-from truetally_server.platform.errors import invalid
 from truetally_server.platform.fields import Name
 
 router = page_router("/teams/{team}/top-ups")
@@ -24,8 +23,7 @@ router = page_router("/teams/{team}/top-ups")
 @form_of(plan_page)
 async def submit_top_up(visit: TeamOperatorVisit, form: Posted) -> Change:
     caller, team, meter = visit.caller, visit.caller.target, form.text("meter")
-    if (amount := form.amount("amount", meter)) is None:
-        raise invalid("amount", "must be given")
+    amount = form.required_amount("amount", meter)
     expires, note = form.optional_day("expires"), form.text("note") or None
     new = checked(NewTopUp, amount=amount, expires=expires, note=note)
     before = await outlook_of(caller, team.name)

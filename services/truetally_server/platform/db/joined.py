@@ -21,3 +21,15 @@ class JoinedDatabase(Database):
     async def connection(self, timeout_seconds: float | None = None) -> AsyncIterator[Connection]:
         """Lend the connection, whose deadline is that of the whole transaction."""
         yield self._connection
+
+
+@asynccontextmanager
+async def rolled_back(database: Database) -> AsyncIterator[Database]:
+    """Yield a database whose changes and locks are undone at the end of the block."""
+    async with database.connection() as connection:
+        transaction = connection.transaction()
+        await transaction.start()
+        try:
+            yield JoinedDatabase(database, connection)
+        finally:
+            await transaction.rollback()

@@ -72,18 +72,25 @@ async def set_override(
     database: Database, actor: Actor, team: Team | None, model: str, new: NewOverride
 ) -> Override:
     """Store an override for one team, or with None for every team."""
-    terms = _checked_terms(model, new)
     async with changing_prices(database, team, actor.now()) as connection:
-        prices = await prices_of(connection, team)
-        price = prices.find(model, actor.clock() // SLOT_SECONDS, None, None)
-        is_first_price = isinstance(terms, OwnRates) and not isinstance(price, Price)
-        since = new.since or (FIRST_DAY if is_first_price else actor.now().date())
-        before = await connection.fetchrow(_IN_FORCE, _owner(team), model, since)
-        (record,) = await connection.fetch(_SET, _owner(team), model, since, terms_to_json(terms))
-        if await connection.fetchval(_COUNT, _owner(team)) > MAX_OVERRIDES:
-            detail = f"There are {MAX_OVERRIDES} overrides already. Delete some that are outdated."
-            raise Problem(409, "too_many_overrides", detail)
-        await _audit(connection, actor, "price.set", team, before, record)
+        return await store_override(connection, actor, team, model, new)
+
+
+async def store_override(
+    connection: Connection, actor: Actor, team: Team | None, model: str, new: NewOverride
+) -> Override:
+    """Do the writing for `set_override`. Only teams whose versions are raised will see it."""
+    terms = _checked_terms(model, new)
+    prices = await prices_of(connection, team)
+    price = prices.find(model, actor.clock() // SLOT_SECONDS, None, None)
+    is_first_price = isinstance(terms, OwnRates) and not isinstance(price, Price)
+    since = new.since or (FIRST_DAY if is_first_price else actor.now().date())
+    before = await connection.fetchrow(_IN_FORCE, _owner(team), model, since)
+    (record,) = await connection.fetch(_SET, _owner(team), model, since, terms_to_json(terms))
+    if await connection.fetchval(_COUNT, _owner(team)) > MAX_OVERRIDES:
+        detail = f"There are {MAX_OVERRIDES} overrides already. Delete some that are outdated."
+        raise Problem(409, "too_many_overrides", detail)
+    await _audit(connection, actor, "price.set", team, before, record)
     return _override(record, team.name if team else None)
 
 

@@ -14,3 +14,5 @@ ALTER TABLE console_sessions DROP COLUMN spent_forms;
 -- Not unique, since teams that differ only in case may be stored already.
 CREATE INDEX teams_by_lower_name ON teams (lower(name));
 CREATE INDEX api_keys_newest_first ON api_keys (team_id, created_at DESC, id);
+CREATE INDEX daily_totals_unpriced ON daily_totals (team_id)
+WHERE grain = 'model' AND unpriced_rows > 0;
