@@ -28,6 +28,13 @@ READ_TEAM = {"read", *READ_ADMIN}
 READ_OWN = {"bound", "member by sign-on", *READ_TEAM}
 
 TEAM = "/teams/{team}"
+WEBHOOK_FORMS = [
+    "",
+    "/{webhook_id}/test",
+    "/{webhook_id}/delete",
+    "/deliveries/{delivery_id}/retry",
+]
+PLAN_FORMS = ["", "/limits", "/limits/{limit}", "/limits/{limit}/remove"]
 WHO_MAY = {
     "GET /": READ_OWN,
     "GET /audit": READ_ALL,
@@ -57,6 +64,23 @@ WHO_MAY = {
     f"GET {TEAM}/keys": READ_ADMIN,
     f"POST {TEAM}/keys": ADMIN,
     f"POST {TEAM}/keys/{{key_id}}/revoke": ADMIN,
+    f"GET {TEAM}/connect/{{tool}}": READ_OWN,
+    f"POST {TEAM}/connect/{{tool}}": ADMIN,
+    f"GET {TEAM}/members": READ_TEAM,
+    f"POST {TEAM}/members": ADMIN,
+    f"POST {TEAM}/members/reset": ADMIN,
+    f"GET {TEAM}/webhooks": READ_ADMIN,
+    **{f"POST {TEAM}/webhooks{tail}": ADMIN for tail in WEBHOOK_FORMS},
+    "GET /webhooks": READ_ALL,
+    **{f"POST /webhooks{tail}": OWNER for tail in WEBHOOK_FORMS},
+    "GET /plans": READ_ALL,
+    "GET /new-plan": OWNER,
+    "POST /new-plan": OWNER,
+    "GET /plans/{plan_name}": READ_ALL,
+    **{f"POST /plans/{{plan_name}}{tail}": OWNER for tail in PLAN_FORMS},
+    "GET /prices": READ_ALL,
+    "POST /prices": OWNER,
+    "POST /prices/delete": OWNER,
 }
 # These answer the same whoever asks.
 PUBLIC = {
@@ -71,7 +95,7 @@ PUBLIC = {
 SIGN_ON = {"GET /sign-on": 503, "GET /sign-on/callback": 403}
 MISSING_PAGE = "GET /teams/{rest}"
 POSTS_THAT_READ = {f"POST {TEAM}/receipt"}
-PAGES_THAT_ARE_ONLY_A_FORM = {"GET /new-team"}
+PAGES_THAT_ARE_ONLY_A_FORM = {"GET /new-team", "GET /new-plan"}
 
 
 class Console:
@@ -83,6 +107,7 @@ class Console:
         add_statement(self.team)
         self.names = names | {"dimension": "model", "number": 1, "name": "base.css", "rest": "a/b"}
         self.names["top_up_id"] = names["top_up"]
+        self.names |= {"plan_name": self.team.name, "limit": "daily", "tool": "codex"}
 
     def sign_in(self, key):
         """The session's token, or None if the key may not sign in."""
@@ -181,7 +206,7 @@ def test_each_session_may_do_exactly_its_part(console):
             assert not is_sent_to_sign_in(answer), (route, role)
             if role in VIEWER:
                 assert SECRET_PATH not in answer.text, route
-                offered = re.findall(r'<form method="post" action="([^"]*)"', answer.text)
+                offered = re.findall(r'method="post" action="([^"]*)"', answer.text)
                 assert {path.rpartition("/")[2] for path in offered} <= {"sign-out", "receipt"}
     for route, status in {MISSING_PAGE: 404, **PUBLIC, **SIGN_ON}.items():
         assert {console.call(route, token).status_code for token in sessions.values()} == {status}

@@ -10,7 +10,7 @@ from tests.support.servers import OPERATOR_TOKEN
 
 def hidden_fields(page, action=None):
     """Those of the page's form with this action, or else of all its forms."""
-    form = re.search(f'action="{action}".*?</form>', page.text, re.DOTALL)
+    form = re.search(f'method="post" action="{action}".*?</form>', page.text, re.DOTALL)
     found = re.findall(
         r'type="hidden" name="([^"]+)" value="([^"]*)"', form[0] if form else page.text
     )

@@ -2,14 +2,11 @@
 
 import asyncio
 import ssl
-from datetime import UTC, datetime, timedelta
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support.receiver import Receiver
+from tests.support.tls import self_signed
 from truetally_server.webhooks import sending
 from truetally_server.webhooks.sending import Attempt
 
@@ -24,20 +21,7 @@ def post(url):
 @pytest.fixture
 def certificate(tmp_path):
     """A file with a key and a self-signed certificate for hooks.example."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=hooks.example")
-    day = timedelta(days=1)
-    signed = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("hooks.example")]), False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, path = serialization.Encoding.PEM, tmp_path / "hooks.pem"
-    private = key.private_bytes(
-        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    path.write_bytes(private + signed.public_bytes(pem))
-    return path
+    return self_signed(tmp_path, "hooks.example")
 
 
 def test_tls_is_checked_against_the_name_and_not_the_address(certificate, monkeypatch):

@@ -21,12 +21,10 @@ _TRIAL_SECONDS = 0.25
 
 _TEAM_IDS = "SELECT array_agg(id) FROM teams WHERE NOT internal"
 _MODELS = f"""
-SELECT model, sum(rows)::bigint, count(*), min(first_day), max(last_day),
+SELECT model, sum(rows)::bigint, count(*), max(last_day),
        (array_agg(name ORDER BY rows DESC, name))[:{TRIED_TEAMS}]
-FROM (SELECT team_id, model, sum(unpriced_rows) AS rows, min(day) AS first_day, max(day) AS last_day
-      FROM (SELECT * FROM {UNPRICED_CELLS}) unpriced LEFT JOIN last_statements s USING (team_id)
-      WHERE day >= coalesce(s.period_end, '-infinity') AND model <> '(other)'
-        AND ($2::text IS NULL OR lower(model) = $2)
+FROM (SELECT team_id, model, sum(unpriced_rows) AS rows, max(day) AS last_day
+      FROM {UNPRICED_CELLS} AND model <> '(other)' AND ($2::text IS NULL OR lower(model) = $2)
       GROUP BY team_id, model) counts
 JOIN teams t ON t.id = team_id
 GROUP BY model ORDER BY 2 DESC, model LIMIT $3
@@ -34,12 +32,11 @@ GROUP BY model ORDER BY 2 DESC, model LIMIT $3
 
 
 class ModelWithoutPrice(NamedTuple):
-    """A model's unpriced rows in the periods that are not closed."""
+    """A model's unpriced rows."""
 
     model: str
     rows: int
     teams: int
-    first_day: date
     last_day: date
     # The names of the teams with the most such rows.
     top_teams: list[str]

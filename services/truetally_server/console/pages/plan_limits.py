@@ -10,20 +10,20 @@ from truetally_server.limits.plans import NewLimit, Plan, PlanChange, PlanLimit,
 from truetally_server.platform.errors import invalid, not_found
 from truetally_server.platform.fields import Name
 
-router = page_router("/plans/{name}/limits")
+router = page_router("/plans/{plan_name}/limits")
 
 
 @router.post("")
 @form_of(edit_plan_page)
-async def submit_new_limit(visit: OperatorVisit, name: Name, form: Posted) -> Change:
-    plan = await read_plan(visit.caller.service.database, name)
+async def submit_new_limit(visit: OperatorVisit, plan_name: Name, form: Posted) -> Change:
+    plan = await read_plan(visit.caller.service.database, plan_name)
     return await _replace(visit.caller, plan, [*plan.limits, _typed(form, form.name("name"))])
 
 
 @router.post("/{limit}")
 @form_of(edit_plan_page)
-async def submit_limit(visit: OperatorVisit, name: Name, limit: Name, form: Posted) -> Change:
-    plan = await read_plan(visit.caller.service.database, name)
+async def submit_limit(visit: OperatorVisit, plan_name: Name, limit: Name, form: Posted) -> Change:
+    plan = await read_plan(visit.caller.service.database, plan_name)
     old = _find(plan, limit)
     if not (edited := form.edited(stored_limit(old))):
         raise nothing_edited()
@@ -37,8 +37,10 @@ async def submit_limit(visit: OperatorVisit, name: Name, limit: Name, form: Post
 
 @router.post("/{limit}/remove")
 @form_of(edit_plan_page)
-async def submit_removal(visit: OperatorVisit, name: Name, limit: Name, form: Posted) -> Change:
-    plan = await read_plan(visit.caller.service.database, name)
+async def submit_removal(
+    visit: OperatorVisit, plan_name: Name, limit: Name, form: Posted
+) -> Change:
+    plan = await read_plan(visit.caller.service.database, plan_name)
     old = _find(plan, limit)
     return await _replace(visit.caller, plan, [each for each in plan.limits if each is not old])
 

@@ -63,9 +63,9 @@ async def submit_new_plan(visit: OperatorVisit, form: Posted) -> Change:
     return Change("The plan is created.", effect, then=f"/plans/{name}")
 
 
-@router.get("/plans/{name}")
-async def edit_plan_page(visit: OperatorReaderVisit, name: Name) -> Response:
-    plan = await read_plan(visit.caller.service.database, name)
+@router.get("/plans/{plan_name}")
+async def edit_plan_page(visit: OperatorReaderVisit, plan_name: Name) -> Response:
+    plan = await read_plan(visit.caller.service.database, plan_name)
     return await visit.page(
         "edit_plan.html",
         team=None,
@@ -76,10 +76,10 @@ async def edit_plan_page(visit: OperatorReaderVisit, name: Name) -> Response:
     )
 
 
-@router.post("/plans/{name}")
+@router.post("/plans/{plan_name}")
 @form_of(edit_plan_page)
-async def submit_plan(visit: OperatorVisit, name: Name, form: Posted) -> Change:
-    plan = await read_plan(visit.caller.service.database, name)
+async def submit_plan(visit: OperatorVisit, plan_name: Name, form: Posted) -> Change:
+    plan = await read_plan(visit.caller.service.database, plan_name)
     if not (edited := form.edited(_stored(plan))):
         raise nothing_edited()
     return await change_plan(visit.caller, plan, _change_of(form, edited, plan))

@@ -143,7 +143,7 @@ def _trial_rows(trial: TeamTrial) -> list[Difference]:
 def _note(trials: list[TeamTrial]) -> str:
     notes = [_KEPT]
     if not trials:
-        notes.append("No row of an open period is waiting for a price of this model.")
+        notes.append("No row is waiting for a price of this model.")
     elif not all(trial.priced_rows for trial in trials):
         notes.append("Where none is priced, the rows need a rate that is not given here.")
     if len(trials) == TRIED_TEAMS:
