@@ -36,7 +36,7 @@ def opened(open_page, team, tab, key=OPERATOR_TOKEN, **options):
 
 
 def go_back(page):
-    page.go_back(wait_until="commit")
+    page.evaluate("history.back()")
 
 
 def actions(team):
@@ -48,12 +48,13 @@ def labels(team):
 
 
 def test_a_form_from_the_page_cache_is_not_saved_twice(open_page, team):
-    page = opened(open_page, team, "keys")
+    # Chromium caches a page only if its form leads to another address.
+    page = opened(open_page, team, "keys?search=")
     page.evaluate(NOTE_RESTORING)
     send(page, "Create key", {"Label (optional)": "one"})
     key = page.locator("#new-key").inner_text()
     go_back(page)
-    assert page.evaluate("window.isRestored")
+    page.wait_for_function("() => window.isRestored")
     send(page, "Create key", {"Label (optional)": "one"})
     says(page, "nothing was done again")
     assert key not in page.content()

@@ -33,6 +33,11 @@ addEventListener("submit", (event) => {
 const answered = document.querySelector("[data-form-page]");
 if (answered) history.replaceState(null, "", answered.dataset.formPage);
 
+// A preview from the page cache would say that nothing is saved, which may no longer be so.
+addEventListener("pageshow", (event) => {
+  if (event.persisted && document.querySelector(".preview")) location.reload();
+});
+
 // The server never sees a link's fragment, but a redirect keeps that of the form's address.
 const signIn = document.querySelector('form[action="/sign-in"]');
 if (signIn) signIn.action += location.hash;
