@@ -1,6 +1,7 @@
 """A team's overview and breakdowns, in Chromium."""
 
 import re
+import time
 from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
@@ -123,7 +124,10 @@ def test_a_member_sees_their_own_cap_and_nothing_of_the_others(open_page, server
     page.reload()
     assert "0 of 700 saved tokens" in text_of(card(page, "Your cap"))
     assert "Last row" not in text_of(page.locator("main"))
-    team.send(row(member="ana", tags={"repo": "shop"}))
+    expect(page.locator(".notice")).to_contain_text("They have no rows.")
+    team.send(row(member="ana", tags={"repo": "shop"}, ts=time.time() - 3.5 * 3600))
+    page.reload()
+    assert text_of(page.locator(".notice").first).endswith("Their last row: 3 h ago.")
     for tail in ("", "/by/member", "/by/model", "/rows", "/rows?model=theirs&op=x"):
         assert page.goto(f"/teams/{team.name}{tail}").status == 200
         shown = text_of(page.locator("main")).replace("model theirs", "")

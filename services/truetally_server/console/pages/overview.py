@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 from typing import Any, Literal
 
 from fastapi import Request
@@ -29,6 +30,7 @@ from truetally_server.platform.fields import Day
 from truetally_server.tenants.permissions import Need
 from truetally_server.usage.reports.dimensions import parse_group_by
 from truetally_server.usage.reports.figures import FigureName, Figures
+from truetally_server.usage.reports.newest_rows import NEWEST, NewestRows, newest_rows
 from truetally_server.usage.reports.period_summary import summarize_period
 from truetally_server.usage.reports.ranking import (
     Ranking,
@@ -72,6 +74,7 @@ async def overview_page(visit: OwnReaderVisit, at: Day | None = None) -> Respons
         team=team,
         **limits,
         concerns=await _concerns(caller, view),
+        own_rows=await _own_newest_row(caller, view),
         columns=columns,
         summary=summary,
         chart=daily_chart(summary, columns),
@@ -132,6 +135,12 @@ async def _member_limits(caller: TeamCaller, view: TeamView) -> list[MemberLimit
         return []
     database, now = caller.service.database, caller.service.clock()
     return await fullest_members(database, caller.target, view.day_of_limits, now, PAGE_ROWS)
+
+
+async def _own_newest_row(caller: TeamCaller, view: TeamView) -> NewestRows | None:
+    if not view.member:
+        return None
+    return await newest_rows(caller.service.database, replace(view.rows, labels={}), NEWEST, 1)
 
 
 async def _concerns(caller: TeamCaller, view: TeamView) -> list[Concern]:

@@ -1,6 +1,5 @@
 """A team's rows, newest first; and one row with how it was booked."""
 
-from datetime import date
 from typing import Annotated
 
 from fastapi import Query
@@ -15,7 +14,7 @@ from truetally_server.ingest.problems import rejection_of
 from truetally_server.platform.errors import Problem
 from truetally_server.platform.fields import Day, Identifier, RequestBody
 from truetally_server.tenants.permissions import Need
-from truetally_server.usage.reports.newest_rows import CURSOR_PATTERN, Position, newest_rows
+from truetally_server.usage.reports.newest_rows import CURSOR_PATTERN, NEWEST, Position, newest_rows
 
 router = page_router("/teams/{team}")
 
@@ -32,7 +31,7 @@ async def rows_page(
 ) -> Response:
     """Show a page of rows, from the newest or from the day `at` back."""
     view = await team_view(visit, at)
-    start = Position.of(cursor) if cursor else Position(at or date(9999, 1, 1))
+    start = Position.of(cursor) if cursor else Position(at) if at else NEWEST
     page = await newest_rows(visit.caller.service.database, view.rows, start, PAGE_ROWS)
     return await visit.page("rows.html", team=visit.caller.target.name, view=view, page=page)
 

@@ -49,6 +49,10 @@ class Position(NamedTuple):
         return f"{self.day.toordinal()}.{self.commit}.{self.skipped}"
 
 
+# Ahead of every row. The greatest date of all would reach Postgres as infinity.
+NEWEST = Position(date(9999, 1, 1))
+
+
 class NewestRows(NamedTuple):
     lines: list[Line]
     # None once the oldest row has been read.

@@ -20,7 +20,7 @@ from truetally_server.usage.reports.sums import grouped_sql
 from truetally_server.usage.totals.sql import COLUMNS, FINEST_GRAIN, TAG_PREFIX, tally_of
 
 # Summing this many of the finest daily totals takes a few milliseconds.
-QUICK_CELLS = 8000
+QUICK_CELLS = 6000
 
 _HAS_MANY_CELLS = f"""
 SELECT true FROM daily_totals WHERE team_id = $1 AND grain = '{FINEST_GRAIN}'
