@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from truetally_core.bills.bill import LineKind
+from truetally_core.bills.bill import Bill, LineKind
 from truetally_core.meters import DOLLAR_METERS, Meter
 from truetally_core.money import usd
 from truetally_core.periods import Period
@@ -85,8 +85,7 @@ def team_tables(before: Outlook | None, after: Outlook) -> dict[str, list[Differ
         "Terms": differences(_terms(before), _terms(after)),
         f"This period, {wording.days(current.start, current.end)}": [
             *quota_rows(before, after),
-            *differences(_lines(before, _FEES), _lines(after, _FEES)),
-            *_bill_rows(before, after),
+            *bill_rows(before.bill if before else None, after.bill),
         ],
     }
     for period in sorted(after.later_periods() | (before.later_periods() if before else set())):
@@ -105,21 +104,6 @@ def tables_by_team(pairs: Iterable[tuple[Outlook, Outlook]]) -> dict[str, list[D
     }
 
 
-def usage_rows(before: Outlook, after: Outlook) -> list[Difference]:
-    """Return how a change to a team's rows moves its cost, its usage and its bill."""
-
-    def figures(outlook: Outlook) -> dict[str, str]:
-        quota = outlook.quota
-        return {
-            "Cost this period": dollars(quota.totals.cost_usd) if quota.totals.cost_usd else NONE,
-            "Used so far": with_unit(quota.used, quota.meter),
-            "Blocked by": ", ".join(quota.blocked_by) or NONE,
-        }
-
-    moved = differences(figures(before), figures(after), follows_usage=True)
-    return moved + _bill_rows(before, after)
-
-
 def quota_rows(before: Outlook | None, after: Outlook) -> list[Difference]:
     """Return the limit and the usage, and the further limits and the blocks if they change."""
     limits, used = (
@@ -133,6 +117,18 @@ def quota_rows(before: Outlook | None, after: Outlook) -> list[Difference]:
         Difference("Limit", limits[0], limits[1]),
         Difference("Used so far", used[0], used[1], follows_usage=True),
         *differences(_further(before), _further(after)),
+    ]
+
+
+def bill_rows(before: Bill | None, after: Bill) -> list[Difference]:
+    """Return the lines that change, and the sum, unless there is no bill."""
+    if not (after.lines or (before and before.lines)):
+        return []
+    old, new = (_cents(bill.amount_due_cents) if bill else NONE for bill in (before, after))
+    return [
+        *differences(_lines(before, _FEES), _lines(after, _FEES)),
+        *differences(_lines(before, _FROM_USAGE), _lines(after, _FROM_USAGE), follows_usage=True),
+        Difference("Amount due so far", old, new, follows_usage=True),
     ]
 
 
@@ -167,15 +163,6 @@ def describe_change(change: Mapping[str, object]) -> str:
     return f"From {day}: {', '.join(parts)}"
 
 
-def _bill_rows(before: Outlook | None, after: Outlook) -> list[Difference]:
-    """Return the lines that usage decides, if they change, and the sum of any bill."""
-    if not (after.bill.lines or (before and before.bill.lines)):
-        return []
-    old, new = (_cents(each.bill.amount_due_cents) if each else NONE for each in (before, after))
-    lines = differences(_lines(before, _FROM_USAGE), _lines(after, _FROM_USAGE), follows_usage=True)
-    return [*lines, Difference("Amount due so far", old, new, follows_usage=True)]
-
-
 def _cents(cents: int) -> str:
     return dollars(usd(cents * _NANOS_PER_CENT))
 
@@ -208,13 +195,13 @@ def _further(outlook: Outlook | None) -> dict[str, str]:
     }
 
 
-def _lines(outlook: Outlook | None, names: Mapping[LineKind, str]) -> dict[str, str]:
-    if outlook is None:
+def _lines(bill: Bill | None, names: Mapping[LineKind, str]) -> dict[str, str]:
+    if bill is None:
         return {}
     return {
         label: _cents(cents)
         for kind, label in names.items()
-        if (cents := sum(line.cents for line in outlook.bill.lines if line.kind == kind))
+        if (cents := sum(line.cents for line in bill.lines if line.kind == kind))
     }
 
 

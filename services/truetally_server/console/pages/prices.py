@@ -2,7 +2,8 @@
 
 from starlette.responses import Response
 
-from truetally_core.money import RATE_NAMES
+from truetally_core.meters import amount_of
+from truetally_core.money import RATE_NAMES, usd
 from truetally_core.wording import counted
 from truetally_server.api.parameters import NumberCursor
 from truetally_server.api.permissions import Caller
@@ -15,12 +16,12 @@ from truetally_server.billing.corrections.price_trials import (
 )
 from truetally_server.console import wording
 from truetally_server.console.effects import (
-    NONE,
     Difference,
     Effect,
+    bill_rows,
     differences,
     dollars,
-    usage_rows,
+    with_unit,
 )
 from truetally_server.console.forms import Form, Posted, checked
 from truetally_server.console.saving import Change, form_of
@@ -31,9 +32,11 @@ from truetally_server.console.visits import (
     page_router,
     previous_cursor,
 )
+from truetally_server.platform.errors import Problem
 from truetally_server.platform.fields import FIRST_DAY, RequestBody
 from truetally_server.service import Service
 from truetally_server.tenants.team import Team
+from truetally_server.usage.prices.lookup import price_in_force
 from truetally_server.usage.prices.overrides import (
     NewOverride,
     Override,
@@ -41,7 +44,7 @@ from truetally_server.usage.prices.overrides import (
     list_overrides,
     set_override,
 )
-from truetally_server.usage.prices.rates import ModelId
+from truetally_server.usage.prices.rates import ModelId, ShownPrice
 
 router = page_router("/prices")
 
@@ -84,9 +87,12 @@ async def submit_price(visit: OperatorVisit, form: Posted) -> Change:
     override, trials = await try_override(
         database, caller.credential, caller.actor, team, model, new
     )
-    price = {"For": override.team or "every team", "From": _since(override)} | _describe(override)
-    tables = {"Dollars a million tokens": differences({}, price)}
-    tables |= {trial.before.team.name: _trial_rows(trial) for trial in trials}
+    old = await _rates_now(caller, team, model)
+    rates = differences(
+        old, dict.fromkeys(old, "its listed proportion, if any") | _describe(override)
+    )
+    tables = {f"Dollars a million tokens, for {_reach(override)}": rates}
+    tables |= {trial.team.name: _trial_rows(trial) for trial in trials}
     effect = Effect(f"Set a price for {model}", "Save price", tables, note=_note(trials))
     # Saving locks every team, which a preview need not.
     if effect.is_confirmed_by(form):
@@ -95,7 +101,7 @@ async def submit_price(visit: OperatorVisit, form: Posted) -> Change:
     async def price_rows(service: Service) -> list[str]:
         for trial in trials:
             await price_unpriced_rows(
-                service.database, service.teams, caller.actor, trial.before.team, _PRICING_SECONDS
+                service.database, service.teams, caller.actor, trial.team, _PRICING_SECONDS
             )
         return []
 
@@ -121,23 +127,39 @@ async def _subject(caller: Caller, form: Form) -> tuple[Team | None, str]:
     return team, checked(_Model, model=form.text("model")).model
 
 
-def _describe(override: Override) -> dict[str, str]:
-    if override.discount_percent:
-        return {"Discount": f"{override.discount_percent}%"}
-    rates = {label: getattr(override, name) for name, label in RATE_LABELS.items()}
-    return {label: dollars(rate) for label, rate in (rates | override.units).items() if rate}
+async def _rates_now(caller: Caller, team: Team | None, model: str) -> dict[str, str]:
+    service = caller.service
+    try:
+        price = await price_in_force(service.database, team, model, service.now())
+    except Problem as problem:
+        if problem.code != "price_not_found":
+            raise
+        return {}
+    return _describe(price.model_copy(update={"discount_percent": None}))
 
 
-def _since(override: Override) -> str:
-    return "the first row" if override.since == FIRST_DAY else wording.full_day(override.since)
+def _describe(price: ShownPrice) -> dict[str, str]:
+    if price.discount_percent:
+        return {"Discount": f"{price.discount_percent}%"}
+    rates = {label: getattr(price, name) for name, label in RATE_LABELS.items()}
+    return {label: dollars(rate) for label, rate in (rates | price.units).items() if rate}
+
+
+def _reach(override: Override) -> str:
+    since = "the first row" if override.since == FIRST_DAY else wording.full_day(override.since)
+    return f"{override.team or 'every team'} from {since}"
 
 
 def _trial_rows(trial: TeamTrial) -> list[Difference]:
-    priced = f"{'the first ' if trial.is_partial else ''}{counted(trial.priced_rows, 'row')}"
-    return [
-        Difference("Priced", NONE, priced, follows_usage=True),
-        *usage_rows(trial.before, trial.after),
-    ]
+    priced = f"{'at least ' if trial.is_partial else ''}{counted(trial.priced_rows, 'row')}"
+    meter = trial.after.schedule.allowance()[0].meter
+    before, after = (
+        {"Used this period": with_unit(amount_of(meter, bill.settlement.used), meter)}
+        for bill in (trial.before, trial.after)
+    )
+    added = {"Priced": priced, "Their cost": dollars(usd(trial.cost_nanos))}
+    rows = [*differences(before, after | added), *bill_rows(trial.before, trial.after)]
+    return [row._replace(follows_usage=True) for row in rows]
 
 
 def _note(trials: list[TeamTrial]) -> str:
@@ -149,5 +171,5 @@ def _note(trials: list[TeamTrial]) -> str:
     if len(trials) == TRIED_TEAMS:
         notes.append(f"These are the {TRIED_TEAMS} teams with the most rows that wait for it.")
     if any(trial.is_partial for trial in trials):
-        notes.append("Where only the first rows were priced, the figures will rise further.")
+        notes.append("Where rows were too many to try them all, the figures will rise further.")
     return " ".join(notes)
