@@ -52,7 +52,9 @@ def browser(replicas):
 @pytest.fixture
 def page(open_page, replicas, tmp_path):
     with TlsProxy(tmp_path, *replicas) as proxy:
-        yield open_page(on=proxy, ignore_https_errors=True)
+        page = open_page(on=proxy, ignore_https_errors=True)
+        yield page
+        page.close()
     for replica in replicas:
         assert_no_exception(replica.log)
 
@@ -253,6 +255,7 @@ def test_a_change_previewed_before_a_periods_end_is_shown_again_after_it(open_pa
         page.goto(f"/teams/{team.name}/plan")
         send(page, "Review top-up", {"Amount": "500"})
         previews(page, "Limit", "1,000 saved tokens", "1,500 saved tokens")
+        page.wait_for_load_state("networkidle")
         aside(running.close)
         with wrong_clock(days=0.1):
             aside(running.enter_context, Postgres(tmp_path / "postgres"))
@@ -264,6 +267,7 @@ def test_a_change_previewed_before_a_periods_end_is_shown_again_after_it(open_pa
         press(page, "Add top-up")
         says(page, "The top-up is added.")
         assert team.ok("GET", "/top-ups")["items"][0]["period_start"] == str(tomorrow)
+        page.close()
         aside(running.close)
 
 

@@ -13,7 +13,7 @@ from truetally_server.api.parameters import NumberCursor
 from truetally_server.api.permissions import TeamCaller
 from truetally_server.console.charts import daily_chart
 from truetally_server.console.columns import columns_of
-from truetally_server.console.cookies import is_https
+from truetally_server.console.cookies import own_origin
 from truetally_server.console.links import Direction, Sorting
 from truetally_server.console.team_view import TeamView, team_view
 from truetally_server.console.visits import (
@@ -176,6 +176,6 @@ async def _cards(
 
 
 def _first_row_command(request: Request) -> str:
-    url = f"{'https' if is_https(request) else 'http'}://{request.headers.get('host')}/v1/events"
+    url = f"{own_origin(request)}/v1/events"
     row = json.dumps(SAMPLE_ROW, separators=(",", ":"))
     return f"curl {shlex.quote(url)} \\\n  -H \"Authorization: Bearer $KEY\" \\\n  -d '{row}'"
