@@ -112,6 +112,14 @@ def test_anyone_else_gets_nothing_and_is_told_why(sign_on, console, account, cau
     assert console.metric("truetally_authentication_failures_total") == before + 1
 
 
+def test_none_shuts_out_a_person_whose_address_is_not_verified(sign_on, visit, second_with):
+    visitor, _ = sign_on("ed")
+    assert visitor.get("/teams/acme").status_code == 200
+    second = second_with(oidc_access=f"ana@example.com=none\n{ACCESS}")
+    assert visit(None, second, cookies=visitor.cookies).get("/teams/acme").status_code == 303
+    assert "has no access" in words(sign_on("ed", second)[1])
+
+
 def test_only_the_browser_that_began_can_finish_and_only_once(visit, console, provider):
     visitor, other = visit(None, console), visit(None, console)
     callback, others_callback = callback_for(visitor, "ana"), callback_for(other, "cy")

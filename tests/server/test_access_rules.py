@@ -9,8 +9,8 @@ ISSUER = "https://login.example"
 WHOLE = {"oidc_issuer": ISSUER, "oidc_client_id": "id", "oidc_access": "a@b.example=owner"}
 
 
-def role(rules, email=None, *groups):
-    identity = Identity(issuer=ISSUER, name="", email=email, groups=groups)
+def role(rules, email=None, *groups, **more):
+    identity = Identity(issuer=ISSUER, name="", email=email, groups=groups, **more)
     grant = AccessRules(Settings(**WHOLE | {"oidc_access": rules})).grant_for(identity)
     return grant and grant.role
 
@@ -37,6 +37,17 @@ def test_none_shuts_out_someone_whom_a_later_rule_matches():
         None,
         "owner",
     ]
+
+
+def test_an_unverified_address_can_only_shut_out():
+    claimed = {"claimed_addresses": ["Kim@corp.example"]}
+    assert role("kim@corp.example=none,group:ops=owner", None, "ops", **claimed) is None
+    assert role("kim@corp.example=owner,group:ops=viewer", None, "ops", **claimed) == "viewer"
+
+
+def test_a_member_with_no_name_does_not_go_on_to_a_later_rule():
+    rules = "group:contractors=member:acme,group:staff=owner"
+    assert role(rules, None, "contractors", "staff") is None
 
 
 def test_a_group_matches_exactly_and_a_member_needs_a_name():

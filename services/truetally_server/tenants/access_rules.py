@@ -31,6 +31,8 @@ class Identity(BaseModel, frozen=True):
     # None unless the provider has verified it.
     email: str | None
     groups: frozenset[str]
+    # What they go by at the provider, verified or not. It can only shut them out.
+    claimed_addresses: frozenset[str] = frozenset()
 
 
 class Grant(BaseModel, frozen=True):
@@ -47,7 +49,7 @@ class _Rule:
     grant: Grant
 
     def grant_for(self, identity: Identity) -> Grant | None:
-        if not self._matches(identity):
+        if self.grant.role == "none":
             return None
         if self.grant.role != "member" or self.grant.member:
             return self.grant
@@ -56,13 +58,15 @@ class _Rule:
         except ValueError:
             return None
 
-    def _matches(self, identity: Identity) -> bool:
+    def matches(self, identity: Identity) -> bool:
         if self.who.startswith(_GROUP):
             return self.who.removeprefix(_GROUP) in identity.groups
-        if identity.email is None:
-            return False
+        claimed = identity.claimed_addresses if self.grant.role == "none" else ()
+        return any(self._covers(address) for address in (identity.email, *claimed) if address)
+
+    def _covers(self, email: str) -> bool:
         # Bytes fold only ASCII. Unicode's rules would make the Kelvin sign in an address a "k".
-        address = identity.email.encode().lower()
+        address = email.encode().lower()
         return self.who.encode().lower() in (address, b"*@" + address.rpartition(b"@")[2])
 
 
@@ -84,8 +88,8 @@ class AccessRules:
         """Return what the first rule that matches a person gives them, or None for no access."""
         if identity.issuer != self._issuer:
             return None
-        grant = next(filter(None, (rule.grant_for(identity) for rule in self._rules)), None)
-        return grant if grant and grant.role != "none" else None
+        rule = next((rule for rule in self._rules if rule.matches(identity)), None)
+        return rule.grant_for(identity) if rule else None
 
 
 def _parse(text: str) -> _Rule:

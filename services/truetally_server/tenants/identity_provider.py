@@ -102,6 +102,11 @@ class IdentityProvider:
             name=email or _unverified_name(both),
             email=email,
             groups=frozenset(group for group in groups if isinstance(group, str)),
+            claimed_addresses=frozenset(
+                both[name]
+                for name in ("email", "preferred_username")
+                if _is_address(both.get(name))
+            ),
         )
 
     @asynccontextmanager
@@ -154,10 +159,13 @@ def _unavailable(cause: str) -> Problem:
 def _verified_email(claims: Mapping[str, Any]) -> str | None:
     email, verified = claims.get("email"), claims.get("email_verified")
     # Some providers send the word in place of the boolean.
-    if (verified is True or verified == "true") and isinstance(email, str):
-        is_plain = "@" in email and email.isprintable() and len(email) <= _MAX_NAME_CHARACTERS
-        return email if is_plain else None
-    return None
+    return email if (verified is True or verified == "true") and _is_address(email) else None
+
+
+def _is_address(claim: object) -> bool:
+    if not isinstance(claim, str):
+        return False
+    return "@" in claim and claim.isprintable() and len(claim) <= _MAX_NAME_CHARACTERS
 
 
 def _unverified_name(claims: Mapping[str, Any]) -> str:
