@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 _CREATING = (".created", ".added")
+# The details of a correction say which rows it reached and why, which its changes do not.
+_CORRECTING = ("rows.", "totals.")
 
 
 def changes_in_words(entry: Mapping[str, Any]) -> list[tuple[str, str | None, str]]:
@@ -17,7 +19,7 @@ def changes_in_words(entry: Mapping[str, Any]) -> list[tuple[str, str | None, st
 
 def details_to_show(entry: Mapping[str, Any]) -> dict[str, Any]:
     """Return the details that neither the entry's changes nor its subject already tell."""
-    if entry["changes"]:
+    if entry["changes"] and not entry["action"].startswith(_CORRECTING):
         return {}
     named = ("key_id", "member_id") if entry["subject"] else ()
     return {name: value for name, value in sorted(entry["details"].items()) if name not in named}

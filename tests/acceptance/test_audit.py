@@ -4,7 +4,8 @@ import secrets
 from datetime import UTC, datetime
 
 from tests.console.visitor import Visitor, words
-from tests.support.servers import row, sql
+from tests.support.servers import eventually, row, sql
+from truetally_server.tenants.audit import MAX_ACCESS_ENTRIES_PER_HOUR
 
 
 def entries(team, **query):
@@ -28,6 +29,7 @@ def test_a_change_has_its_old_and_new_values_and_a_repeat_has_no_entry(server):
     price = {"input": 1, "output": 2, "since": "2020-01-01"}
     price_name = "price of my-model since 2020-01-01"
     top_up = {"id": "extra", "amount": 5}
+    voided = {"state": ("counted", "voided")}
     steps = [
         ("PUT", "", {"seats": 12, "plan": team.name}, None, {"seats": (10, 12)}),
         ("PUT", "", {"cache_lifetime": "1h"}, None, {"cache_lifetime": ("5m", "1h")}),
@@ -62,7 +64,7 @@ def test_a_change_has_its_old_and_new_values_and_a_repeat_has_no_entry(server):
             f'key "Laptop" ({key["id"]})',
             {"state": ("active", "revoked")},
         ),
-        ("POST", "/voids", {"request_ids": ["r"], "reason": "test"}, None, {}),
+        ("POST", "/voids", {"request_ids": ["r"], "reason": "test"}, None, voided),
     ]
     for method, path, body, subject, changed in steps:
         before = entries(team)
@@ -106,7 +108,7 @@ def test_changes_that_belong_to_no_team_have_their_values_too(start_server):
     server.ok("POST", f"/v1/operators/{ana['id']}/tokens", {"expires_at": None}, ana["token"])
     entry = newest(server, "operator.rotated")
     assert (entry["actor_name"], entry["subject"]) == ("ana", "operator ana")
-    assert list(entry["changes"]) == ["token_sha256"]
+    assert list(entry["changes"]) == ["token_sha256", "previous_expires_at"]
     server.ok("DELETE", f"/v1/operators/{ana['id']}")
     log = server.ok("GET", "/v1/audit")
     assert changes_in(log["items"][0]) == {"state": ("active", "revoked")}
@@ -138,6 +140,66 @@ def test_exports_receipts_and_sign_ins_are_recorded_apart_from_changes(team):
     assert (access[0]["subject"], access[0]["details"]["format"]) == ("member dev-1", "csv")
     assert access[3]["details"]["from"] == today
     assert entries(team, only="changes")[1:] == changes
+
+
+def test_corrections_and_webhooks_have_their_values_and_keep_their_reasons(start_server):
+    server = start_server(webhooks_allow_private=True)
+    team = server.new_team()
+    team.send(row(model="my-model", billed_input_tokens=10**6, counterfactual_input_tokens=10**6))
+    days = {"from": str(datetime.now(UTC).date()), "to": "2999-01-01"}
+    for dollars in (1, 3):
+        team.ok("PUT", "/prices/my-model", {"input": dollars, "output": 0, "since": "2020-01-01"})
+        team.ok("POST", "/repricings", {"model": "my-model", **days})
+    priced = [changes_in(each) for each in entries(team) if each["action"].startswith("rows.")]
+    assert [each["cost_usd"] for each in priced] == [("1", "3"), (None, "1")]
+
+    team.ok("POST", "/voids", {"where": {"model": "my-model"}, "reason": "A bad release"})
+    assert changes_in(entries(team)[0]) == {"state": ("counted", "voided")}
+
+    hook = team.ok("POST", "/webhooks", {"url": "http://127.0.0.1:9/the-secret-path"})
+    team.ok("DELETE", f"/webhooks/{hook['id']}")
+    deleted, created, *_ = log = entries(team)
+    assert changes_in(created) == {"host": (None, "127.0.0.1"), "format": (None, "standard")}
+    assert changes_in(deleted) == {"host": ("127.0.0.1", None), "format": ("standard", None)}
+    assert "the-secret-path" not in str(log)
+    with Visitor(server.url) as browser:
+        browser.sign_in(team.new_key("admin"))
+        shown = words(browser.get(f"/teams/{team.name}/audit"))
+    assert "state counted → voided" in shown
+    assert "reason A bad release" in shown
+
+
+def test_a_flood_of_exports_is_counted_in_a_bounded_number_of_entries(server, team):
+    key = team.ok("POST", "/keys", {"scopes": ["read"]})
+    earlier = """
+        INSERT INTO audit_log (team_id, at, actor, action, details)
+        SELECT id, now() - make_interval(mins => $3), $2, 'rows.exported', '{}'
+        FROM teams, generate_series(2, $4) WHERE name = $1"""
+    for minutes in (70, 1):
+        arguments = (team.name, key["id"], minutes, MAX_ACCESS_ENTRIES_PER_HOUR)
+        sql(server.database_url, earlier, *arguments)
+    for _ in range(4):
+        team.call("GET", "/export", key=key["key"]).raise_for_status()
+    team.ok("POST", "/receipts", {}, key=key["key"])
+    team.call("GET", "/export").raise_for_status()
+    operators, receipt, last, before, *_ = entries(team)
+    assert (operators["actor"], receipt["action"]) == ("operator", "receipt.issued")
+    assert (last["details"]["format"], last["details"]["further"]) == ("jsonl", 3)
+    assert before["details"] == {}
+
+
+def test_only_those_who_may_list_keys_see_their_labels(server, team):
+    key = team.ok("POST", "/keys", {"label": "Project Heron"})["key"]
+    server.call("POST", "/v1/events", {"billed_input_tokens": -1}, key)
+    eventually(lambda: team.ok("GET", "/problems")["items"])
+    for scope in ("admin", "read"):
+        reader = team.new_key(scope)
+        with Visitor(server.url) as browser:
+            browser.sign_in(reader)
+            pages = [browser.get(f"/teams/{team.name}/{page}") for page in ("audit", "problems")]
+        answers = [*pages, team.call("GET", "/audit", key=reader)]
+        shown = ["Heron" in answer.raise_for_status().text for answer in answers]
+        assert shown == [scope == "admin"] * 3
 
 
 def test_an_anonymous_member_is_named_in_no_entry(server, team):

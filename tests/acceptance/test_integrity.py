@@ -7,9 +7,11 @@ import pytest
 
 from tests.server.in_process import in_process
 from tests.support.servers import OPERATOR_TOKEN, TRUETALLY, clean_environment, row, sql
+from truetally_server.api.permissions import TeamCaller
 from truetally_server.api.routes import checks as routes
 from truetally_server.ops.integrity import checking
 from truetally_server.ops.integrity.sampling import sample_integrity
+from truetally_server.tenants.credentials import SCOPES_OF_ROLE, Credential
 from truetally_server.usage.totals.rollup import roll_up
 
 DAMAGES = [
@@ -140,4 +142,21 @@ def test_the_command_reports_drift_and_repairs_it(start_server):
     repaired = check("--repair")
     assert (repaired.returncode, "Repaired 1 cell." in repaired.stdout) == (0, True)
     assert team.quota()["used"] == 400
-    assert team.ok("GET", "/audit")["items"][0]["action"] == "totals.repaired"
+    entry = team.ok("GET", "/audit")["items"][0]
+    assert entry["action"] == "totals.repaired"
+    assert entry["changes"] == {"drifted_cells": {"old": 1, "new": 0}}
+    assert entry["details"]["first_cells"][0]["excess"] == {"gross_saved_tokens": 7}
+
+
+def test_a_viewers_check_reports_drift_but_cannot_put_off_the_sample(app):
+    team = app.new_team()
+    app.ingest(team, row())
+    viewer = TeamCaller(app.service, Credential("op_1", SCOPES_OF_ROLE["viewer"]), team)
+    app.job(sample_integrity)
+    before = app.sql("TABLE integrity_samples")
+    app.now += 60
+    app.run(routes.check_totals(viewer, checking.NewCheck(cursor="2028-01-01")))
+    assert app.sql("TABLE integrity_samples") == before
+    app.sql(DAMAGES[0])
+    assert app.run(routes.check_totals(viewer, checking.NewCheck())).drifted_cells == 1
+    assert sampled(app) == 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from pydantic_core import to_jsonable_python
 
@@ -17,9 +17,20 @@ SERVICE = "service"
 SIGNED_IN, EXPORTED, RECEIPT_ISSUED = "console.signed_in", "rows.exported", "receipt.issued"
 # The actions that change nothing.
 ACCESS_ACTIONS = (SIGNED_IN, EXPORTED, RECEIPT_ISSUED)
+# For one actor, action and team. A key that only reads must not be able to fill the disk.
+MAX_ACCESS_ENTRIES_PER_HOUR = 100
 
 _ADD = """
 INSERT INTO audit_log (team_id, at, actor, action, details, changes) VALUES ($1, $2, $3, $4, $5, $6)
+"""
+_COUNT_FURTHER = f"""
+UPDATE audit_log SET details = details
+    || jsonb_build_object('further', coalesce((details->>'further')::bigint, 0) + 1)
+WHERE id = (
+    SELECT id FROM audit_log
+    WHERE coalesce(team_id, 0) = $1 AND actor = $2 AND action = $3 AND at > $4
+    ORDER BY at OFFSET {MAX_ACCESS_ENTRIES_PER_HOUR - 1} LIMIT 1)
+RETURNING id
 """
 _ADD_BATCH = """
 UPDATE audit_log SET details = details
@@ -48,12 +59,23 @@ async def audit(
     action: str,
     team_id: int | None,
     details: Mapping[str, object],
+    changes: Mapping[str, object] | None = None,
 ) -> None:
     """Record an event, in the transaction that causes it. Name members by id, never by name.
 
-    For values that are set, use `audit_change`.
+    `changes` comes from `changed_values`. For values that are set, use `audit_change`.
     """
-    await connection.execute(_ADD, team_id, actor.now(), actor.id, action, details, None)
+    await connection.execute(_ADD, team_id, actor.now(), actor.id, action, details, changes)
+
+
+def changed_values(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, object]:
+    """Return the values that differ between `old` and `new`, as an entry stores them."""
+    before, after = (_flattened(to_jsonable_python(values)) for values in (old, new))
+    return {
+        name: {"old": before.get(name), "new": after.get(name)}
+        for name in before | after
+        if before.get(name) != after.get(name)
+    }
 
 
 async def audit_change(
@@ -70,22 +92,21 @@ async def audit_change(
 
     `old` is empty for what is created, and `new` for what is deleted.
     """
-    before, after = (_flattened(to_jsonable_python(values)) for values in (old, new))
-    changes = {
-        name: {"old": before.get(name), "new": after.get(name)}
-        for name in before | after
-        if before.get(name) != after.get(name)
-    }
-    if changes:
-        await connection.execute(_ADD, team_id, actor.now(), actor.id, action, details, changes)
+    if changes := changed_values(old, new):
+        await audit(connection, actor, action, team_id, details, changes)
 
 
 async def audit_access(
     database: Database, actor: Actor, action: str, team_id: int, details: Mapping[str, object]
 ) -> None:
-    """Record that data is about to be handed out. If this fails, hand out nothing."""
+    """Record that access is about to be given. If this fails, give none. Pass 0 for no team.
+
+    Past the hour's bound, it is only counted, as `further` in the entry that reached the bound.
+    """
+    hour_ago = actor.now() - timedelta(hours=1)
     async with database.connection() as connection:
-        await audit(connection, actor, action, team_id, to_jsonable_python(details))
+        if not await connection.fetchval(_COUNT_FURTHER, team_id, actor.id, action, hour_ago):
+            await audit(connection, actor, action, team_id or None, to_jsonable_python(details))
 
 
 async def anonymize_actor(connection: Connection, team_id: int, member: str, shown_id: str) -> None:
@@ -105,6 +126,7 @@ async def audit_batch(
     action: str,
     team_id: int,
     details: Mapping[str, object],
+    changes: Mapping[str, object],
     rows: int,
     is_last: bool,
 ) -> None:
@@ -115,7 +137,7 @@ async def audit_batch(
     found = await connection.fetchval(_ADD_BATCH, team_id, actor.id, action, details, rows, is_last)
     if found is None and rows:
         progress = {"rows": rows, "finished": is_last}
-        await audit(connection, actor, action, team_id, {**details, **progress})
+        await audit(connection, actor, action, team_id, {**details, **progress}, changes)
 
 
 def _flattened(values: Mapping[str, object], prefix: str = "") -> dict[str, object]:

@@ -14,7 +14,8 @@ from pydantic import BaseModel, Field
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.paging import Page, page_of
 from truetally_server.tenants.audit import ACCESS_ACTIONS, SERVICE
-from truetally_server.tenants.credentials import OPERATOR
+from truetally_server.tenants.credentials import OPERATOR, Credential
+from truetally_server.tenants.permissions import Need, may
 from truetally_server.tenants.team import member_id_in
 
 Kind = Literal["changes", "access"]
@@ -87,15 +88,23 @@ class _Names:
 
 
 async def list_entries(
-    database: Database, team_id: int | None, cursor: int, limit: int, only: Kind | None = None
+    database: Database,
+    reader: Credential,
+    team_id: int | None,
+    cursor: int,
+    limit: int,
+    only: Kind | None = None,
 ) -> Page[AuditEntry]:
-    """Return a page of one team's entries, newest first. Pass None for the whole log."""
+    """Return a page of one team's entries, newest first. Pass None for the whole log.
+
+    Keys are named only for a reader who may list them.
+    """
     which, arguments = ("", []) if team_id is None else ("AND a.team_id = $5", [team_id])
     is_access = only and only == "access"
     records = await database.fetch(
         _LIST.format(which), cursor or 2**62, limit + 1, is_access, ACCESS_ACTIONS, *arguments
     )
-    names = await _names_in(database, records)
+    names = await _names_in(database, records, may(reader, Need.READ_ADMIN))
     entries = [
         AuditEntry(
             **{**record, "changes": record["changes"] or {}},
@@ -107,9 +116,9 @@ async def list_entries(
     return page_of(entries, limit, lambda entry: entry.id)
 
 
-async def _names_in(database: Database, records: list[asyncpg.Record]) -> _Names:
+async def _names_in(database: Database, records: list[asyncpg.Record], with_keys: bool) -> _Names:
     key_ids = {each for r in records for each in (r["actor"], r["details"].get("key_id")) if each}
-    keys = await database.fetch(_KEYS, list(key_ids))
+    keys = await database.fetch(_KEYS, list(key_ids)) if with_keys else []
     wanted = {(r["team_id"], member_id_in(m)) for r in records if (m := _member_in(r["details"]))}
     members = await database.fetch(_MEMBERS, *zip(*wanted, strict=True)) if wanted else []
     return _Names(

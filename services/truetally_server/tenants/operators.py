@@ -146,7 +146,8 @@ async def _audit(
     after: asyncpg.Record,
 ) -> None:
     def values(record: asyncpg.Record) -> dict[str, object]:
-        shown = _shown(record, actor.now()).model_dump(include={"role", "state", "expires_at"})
+        audited = {"role", "state", "expires_at", "previous_expires_at"}
+        shown = _shown(record, actor.now()).model_dump(include=audited)
         return shown | {"token_sha256": f"{record['digest'][:4].hex()}..."}
 
     details = {"operator_id": after["id"], "name": after["name"]}

@@ -10,7 +10,7 @@ from truetally_server.platform.clocks import Clock, utc_now
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import Problem
 from truetally_server.tenants.access_rules import AccessRules
-from truetally_server.tenants.audit import SIGNED_IN, Actor, audit
+from truetally_server.tenants.audit import SIGNED_IN, Actor, audit_access
 from truetally_server.tenants.credentials import (
     AuthenticationFailed,
     Credential,
@@ -94,11 +94,10 @@ async def _start(
 ) -> bytes:
     token, team_id = new_token(), credential.team_id
     sealed = [each and AESGCM(token).encrypt(_NONCE, each, None) for each in (key_digest, person)]
-    async with database.transaction() as connection:
-        await connection.execute(_START, digest_of(token), team_id, *sealed, now + LIFETIME)
-        actor = Actor(credential.actor_id, now.timestamp)
-        details = {"role": credential.role} if credential.role else {}
-        await audit(connection, actor, SIGNED_IN, team_id or None, details)
+    await database.fetch(_START, digest_of(token), team_id, *sealed, now + LIFETIME)
+    actor = Actor(credential.actor_id, now.timestamp)
+    details = {"role": credential.role} if credential.role else {}
+    await audit_access(database, actor, SIGNED_IN, team_id, details)
     return token
 
 

@@ -13,7 +13,7 @@ from truetally_server.platform.db.team_locks import TeamLock, take_team_lock
 from truetally_server.platform.encryption import Cipher
 from truetally_server.platform.errors import Problem, invalid, not_found
 from truetally_server.platform.paging import Page, page_of
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit, changed_values
 from truetally_server.webhooks import queue
 from truetally_server.webhooks.guard import check_url
 from truetally_server.webhooks.models import (
@@ -34,7 +34,7 @@ INSERT INTO webhook_endpoints (team_id, id, url, encrypted_secret, label, format
 VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *
 """
 _LIST = "SELECT * FROM webhook_endpoints WHERE team_id = $1 AND id > $2 ORDER BY id LIMIT $3"
-_DELETE = "DELETE FROM webhook_endpoints WHERE team_id = $1 AND id = $2 RETURNING url"
+_DELETE = "DELETE FROM webhook_endpoints WHERE team_id = $1 AND id = $2 RETURNING url, format"
 _URL = "SELECT url FROM webhook_endpoints WHERE team_id = $1 AND id = $2"
 _TESTS_SINCE = f"""
 SELECT count(*) FROM webhook_deliveries
@@ -84,7 +84,10 @@ class WebhookOwner:
             )
             # A URL's path is often a secret of its own.
             host = httpx.URL(url).host
-            await self._audit(connection, "webhook.created", webhook_id=webhook_id, host=host)
+            changes = changed_values({}, {"host": host, "format": new.format})
+            await self._audit(
+                connection, "webhook.created", changes, webhook_id=webhook_id, host=host
+            )
         return CreatedWebhook(**dict(record, url=url, secret=secret))
 
     async def webhooks(self, cursor: str, limit: int, *, whole_urls: bool) -> Page[Webhook]:
@@ -101,11 +104,14 @@ class WebhookOwner:
     async def delete(self, webhook_id: str) -> None:
         """Delete an endpoint and its deliveries."""
         async with self.database.transaction() as connection:
-            if not (url := await connection.fetchval(_DELETE, self.id, webhook_id)):
+            if not (record := await connection.fetchrow(_DELETE, self.id, webhook_id)):
                 raise not_found("webhook", webhook_id)
             await queue.delete_for_endpoint(connection, self.id, webhook_id)
-            host = self._host(webhook_id, url)
-            await self._audit(connection, "webhook.deleted", webhook_id=webhook_id, host=host)
+            host = self._host(webhook_id, record["url"])
+            changes = changed_values({"host": host, "format": record["format"]}, {})
+            await self._audit(
+                connection, "webhook.deleted", changes, webhook_id=webhook_id, host=host
+            )
 
     async def send_test(self, webhook_id: str) -> Delivery:
         """Queue a test event for an endpoint."""
@@ -154,6 +160,12 @@ class WebhookOwner:
     def _host(self, webhook_id: str, encrypted_url: str) -> str:
         return httpx.URL(WEBHOOK_URL.decrypt(self.cipher, webhook_id, encrypted_url)).host
 
-    async def _audit(self, connection: Connection, action: str, **details: str) -> None:
+    async def _audit(
+        self,
+        connection: Connection,
+        action: str,
+        changes: dict[str, object] | None = None,
+        **details: str,
+    ) -> None:
         team_id = None if self.id == OPERATOR else self.id
-        await audit(connection, self.actor, action, team_id, details)
+        await audit(connection, self.actor, action, team_id, details, changes)

@@ -22,7 +22,7 @@ async def list_audit(
     only: Only = None,
 ) -> Page[AuditEntry]:
     """Every change, sign-in, export and receipt, newest first."""
-    return await list_entries(caller.service.database, None, cursor, limit, only)
+    return await list_entries(caller.service.database, caller.credential, None, cursor, limit, only)
 
 
 @router.get("/v1/teams/{team}/audit")
@@ -30,4 +30,6 @@ async def list_team_audit(
     caller: TeamReader, cursor: NumberCursor = 0, limit: Limit = DEFAULT_LIMIT, only: Only = None
 ) -> Page[AuditEntry]:
     """One team's changes, sign-ins, exports and receipts, newest first."""
-    return await list_entries(caller.service.database, caller.target.id, cursor, limit, only)
+    return await list_entries(
+        caller.service.database, caller.credential, caller.target.id, cursor, limit, only
+    )

@@ -15,7 +15,7 @@ from truetally_server.billing.corrections.amend import amending
 from truetally_server.billing.corrections.unpriced_rows import ROW_COLUMNS, row_of
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.slices import in_slices
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit, changed_values
 from truetally_server.tenants.team import Team
 from truetally_server.usage.rows.pages import PREFER_INDEX_ORDER
 from truetally_server.usage.rows.store import set_prices
@@ -138,7 +138,9 @@ async def _commit(
             async with amendment.rebooking(list(bookings)):
                 await set_prices(connection, team.id, bookings, amendment.commit_number)
             action = "rows.priced" if scope.only_unpriced else "rows.repriced"
-            await audit(connection, actor, action, team.id, _audit_details(changes))
+            await audit(
+                connection, actor, action, team.id, _audit_details(changes), _audit_changes(changes)
+            )
     await asyncio.sleep(PAUSE_SECONDS)
     return changes
 
@@ -172,13 +174,26 @@ def _book(team: Team, record: asyncpg.Record) -> Booking:
 
 
 def _audit_details(changes: list[Change]) -> dict[str, object]:
-    sums = Changes()
-    sums.add(changes)
     models = {stored["model"] for stored, _ in changes}
     return {
         "model": models.pop() if len(models) == 1 else "*",
         "day": str(min(stored["day"] for stored, _ in changes)),
-        "rows": sums.rows,
-        "cost_before_usd": usd(sums.cost_nanos_before),
-        "cost_after_usd": usd(sums.cost_nanos_after),
+        "rows": len(changes),
+    }
+
+
+def _audit_changes(changes: list[Change]) -> dict[str, object]:
+    old = _amounts([(stored["cost_nanos"], stored["saved_nanos"]) for stored, _ in changes])
+    new = _amounts([(booking.cost_nanos, booking.saved_nanos) for _, booking in changes])
+    return changed_values(old, new)
+
+
+def _amounts(costs_and_savings: list[tuple[int | None, int | None]]) -> dict[str, object]:
+    """Return the sums of some rows' amounts. A sum is None if no row has that amount."""
+    costs = [cost for cost, _ in costs_and_savings if cost is not None]
+    savings = [saved for _, saved in costs_and_savings if saved is not None]
+    return {
+        "priced_rows": len(costs),
+        "cost_usd": usd(sum(costs)) if costs else None,
+        "saved_usd": usd(sum(savings)) if savings else None,
     }

@@ -10,7 +10,7 @@ from truetally_server.platform.db.batches import delete_in_batches
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import Problem
 from truetally_server.platform.fields import Identifier, Note, RequestBody
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit, changed_values
 from truetally_server.tenants.team import Team
 from truetally_server.usage.rows.store import mark_voided
 
@@ -19,6 +19,7 @@ SELECT request_id, day, voided_commit FROM booked_rows WHERE team_id = $1 AND re
 """
 _INSERT = "INSERT INTO voids (team_id, commit_number, reason, created_at) VALUES ($1, $2, $3, $4)"
 _IDS_IN_AUDIT_LOG = 20
+VOID_CHANGES = changed_values({"state": "counted"}, {"state": "voided"})
 
 RequestIds = Annotated[list[Identifier], Field(min_length=1, max_length=10_000, examples=[["r1"]])]
 
@@ -44,10 +45,12 @@ async def void_rows(database: Database, actor: Actor, team: Team, void: NewVoid)
         live = [row["request_id"] for row in rows if row["voided_commit"] is None]
         if live:
             await void_live_rows(amendment, actor, live, void.reason)
-            details = {"rows": len(live), "first_ids": live[:_IDS_IN_AUDIT_LOG]}
-            await audit(
-                connection, actor, "rows.voided", team_id, details | {"reason": void.reason}
-            )
+            details = {
+                "rows": len(live),
+                "first_ids": live[:_IDS_IN_AUDIT_LOG],
+                "reason": void.reason,
+            }
+            await audit(connection, actor, "rows.voided", team_id, details, VOID_CHANGES)
     missing = set(void.request_ids) - {row["request_id"] for row in rows}
     return VoidOutcome(
         voided=len(live), already_voided=len(rows) - len(live), not_found=sorted(missing)

@@ -14,7 +14,7 @@ from pydantic import AwareDatetime, Field
 
 from truetally_server.billing.corrections.amend import Amendment, amending
 from truetally_server.billing.corrections.void_effects import Effect, FilterOutcome, outcome_of
-from truetally_server.billing.corrections.voids import void_live_rows
+from truetally_server.billing.corrections.voids import VOID_CHANGES, void_live_rows
 from truetally_server.platform.db.pool import LONG_TIMEOUT_SECONDS, Database
 from truetally_server.platform.errors import Problem, invalid
 from truetally_server.platform.fields import FIRST_DAY, LAST_DAY, Note, RequestBody
@@ -195,7 +195,14 @@ class _TeamVoid:
             await void_live_rows(amendment, self.actor, live, self.reason)
         details = {"where": self._audited_filters(), "reason": self.reason}
         await audit_batch(
-            connection, self.actor, "rows.voided", self.team.id, details, len(live), is_last
+            connection,
+            self.actor,
+            "rows.voided",
+            self.team.id,
+            details,
+            VOID_CHANGES,
+            len(live),
+            is_last,
         )
 
     def _audited_filters(self) -> dict[str, str]:

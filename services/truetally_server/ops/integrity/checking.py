@@ -18,7 +18,7 @@ from truetally_server.platform.db.pool import LONG_TIMEOUT_SECONDS, Connection, 
 from truetally_server.platform.db.team_locks import TeamLock, take_team_lock
 from truetally_server.platform.errors import not_found
 from truetally_server.platform.fields import Day, RequestBody
-from truetally_server.tenants.audit import Actor, audit
+from truetally_server.tenants.audit import Actor, audit, changed_values
 from truetally_server.tenants.team import Team
 from truetally_server.tenants.teams import lock_team
 from truetally_server.usage.totals.sql import GRAIN_NAMES
@@ -26,6 +26,7 @@ from truetally_server.usage.totals.store import adjust_period_totals, rebuild_da
 
 # A piece is at least one day, however many rows that has.
 PIECE_ROWS = 200_000
+_CELLS_IN_AUDIT_LOG = 3
 
 _FIRST_DAY = f"""
 SELECT least(
@@ -62,10 +63,13 @@ async def check_team(
     cursor: date | None,
     budget_seconds: float,
     repairer: Actor | None = None,
+    *,
+    counts_as_sample: bool = True,
 ) -> CheckOutcome:
     """Compare a team's totals with its rows from `cursor` on, and with a `repairer` repair them.
 
-    It checks at least one piece, and more while the budget lasts.
+    It checks at least one piece, and more while the budget lasts. Without `counts_as_sample`,
+    it stores only new findings, so that checks of nothing cannot put off the team's next sample.
     """
     ends_at = time.monotonic() + budget_seconds
     outcome = CheckOutcome(next=cursor or date.min)
@@ -74,9 +78,10 @@ async def check_team(
             await take_team_lock(connection, TeamLock.CHECK, team.id)
             await connection.execute("SET LOCAL work_mem = '64MB'; SET LOCAL jit = off")
             findings = await Findings.load(connection, team.id)
-            today = team.day_at(clock())
+            known, today = dict(findings.cells), team.day_at(clock())
             await _check_piece(connection, team, today, outcome.next, findings, outcome, repairer)
-            await findings.save(connection, utc_now(clock))
+            if counts_as_sample or findings.cells != known:
+                await findings.save(connection, utc_now(clock))
         if time.monotonic() >= ends_at:
             break
     return outcome
@@ -116,14 +121,21 @@ async def _check_piece(
     cells = sum(by_day.values()) + len(periodic) + len(counted)
     outcome.periods += days.end == period.end
     outcome.drifted_cells += cells
-    room = drift.MAX_EXAMPLES - len(outcome.examples)
-    examples = chain(map(drift.describe, [*periodic, *daily]), map(drift.describe_counter, counted))
-    outcome.examples += islice(examples, room)
+    found = chain(map(drift.describe, [*periodic, *daily]), map(drift.describe_counter, counted))
+    examples = list(islice(found, drift.MAX_EXAMPLES))
+    outcome.examples = [*outcome.examples, *examples][: drift.MAX_EXAMPLES]
     if repairer and cells:
         await _repair(connection, repairer, team, list(by_day), periodic)
         await _repair_counters(connection, repairer, team, period, {each for each, _ in counted})
-        details = {"from": str(days.start), "to": str(days.end), "cells": cells}
-        await audit(connection, repairer, "totals.repaired", team.id, details)
+        first = [each.model_dump(mode="json") for each in examples[:_CELLS_IN_AUDIT_LOG]]
+        details = {
+            "from": str(days.start),
+            "to": str(days.end),
+            "cells": cells,
+            "first_cells": first,
+        }
+        changes = changed_values({"drifted_cells": cells}, {"drifted_cells": 0})
+        await audit(connection, repairer, "totals.repaired", team.id, details, changes)
     else:
         findings.cells |= by_day
         if periodic or counted:

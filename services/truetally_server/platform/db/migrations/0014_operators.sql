@@ -24,3 +24,5 @@ ALTER TABLE console_sessions
 
 -- {"seats": {"old": 10, "new": 12}}. Null for events, and in entries from before this column.
 ALTER TABLE audit_log ADD COLUMN changes jsonb;
+-- Finds an actor's recent sign-ins, exports and receipts, whose number is bounded.
+CREATE INDEX audit_log_by_actor ON audit_log (coalesce(team_id, 0), actor, action, at);
