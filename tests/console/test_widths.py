@@ -34,8 +34,9 @@ def test_no_table_is_cut(open_page, busy, billed):
     tails = ("", "/by/member", "/by/model", "/by/fail_open_reason", "/rows", "/problems", "/audit")
     paths = [
         *(f"/teams/{busy.name}{tail}" for tail in tails),
+        *(f"/teams/{busy.name}{tail}" for tail in ("/plan", "/members", "/keys")),
         *(f"/teams/{billed.name}{tail}" for tail in ("/billing", "/statements/2")),
-        *(f"/?search={busy.name}", "/billing", "/billing/running"),
+        *(f"/?search={busy.name}", "/billing", "/billing/running", "/plans", "/prices"),
     ]
     cut = {}
     for path in paths:
