@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.servers import row
 
-WIDTHS = (360, 390, 768, 844, 1025, 1280)
+WIDTHS = (360, 390, 768, 844, 1025, 1185)
 # Whatever scrolls sideways, and each figure that runs past the cell that holds it.
 CUT = """() => [
   ...[...document.querySelectorAll("html, .scroll")].filter(e => e.scrollWidth > e.clientWidth),
