@@ -26,10 +26,10 @@ _TEAM_IDS = "SELECT array_agg(id) FROM teams WHERE NOT internal"
 _MODELS = f"""
 SELECT model, sum(rows)::bigint, count(*), max(last_day),
        (array_agg(name ORDER BY rows DESC, name))[:{TRIED_TEAMS}]
-FROM (SELECT team_id, model, sum(unpriced_rows) AS rows, max(day) AS last_day
+FROM (SELECT (SELECT name FROM teams WHERE id = team_id) AS name, model,
+             sum(unpriced_rows) AS rows, max(day) AS last_day
       FROM {UNPRICED_CELLS} AND model <> '(other)' AND ($2::text IS NULL OR lower(model) = $2)
       GROUP BY team_id, model) counts
-JOIN teams t ON t.id = team_id
 GROUP BY model ORDER BY 2 DESC, model LIMIT $3
 """
 

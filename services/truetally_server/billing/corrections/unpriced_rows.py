@@ -15,16 +15,23 @@ ROW_COLUMNS = f"""
 request_id, day, commit_number, ts, cap, rates, cost_nanos, saved_nanos, {", ".join(CONTENT_FIELDS)}
 """
 
-# Of the teams in $1: the number of unpriced rows by team, day and model.
+# Of the teams in $1: the number of unpriced rows by team, day and model. Join nothing large to it:
+# the unrolled rows seem so costly that the planner takes a quadratic join for as good as any.
 UNPRICED_CELLS = f"""(
-    SELECT team_id, day, nullif(model, '') AS model, unpriced_rows FROM daily_totals
+    SELECT team_id, day, nullif(model, '') AS model, unpriced_rows
+    FROM daily_totals JOIN team_state USING (team_id)
     WHERE team_id = ANY($1) AND grain = 'model' AND unpriced_rows > 0
+      AND day >= coalesce(purged_before, '-infinity')
     UNION ALL
     SELECT team_id, day, model, unpriced_rows
     FROM ({cells_of(f"{unrolled_rows()} WHERE s.team_id = ANY($1)")}) unrolled
-) cells JOIN team_state USING (team_id)
-WHERE unpriced_rows > 0 AND day >= coalesce(purged_before, '-infinity')"""
-_TEAMS = f"SELECT DISTINCT team_id, version FROM {UNPRICED_CELLS}"
+    WHERE day >= (SELECT coalesce(purged_before, '-infinity') FROM team_state marks
+                  WHERE marks.team_id = unrolled.team_id)
+) cells WHERE unpriced_rows > 0"""
+_TEAMS = f"""
+SELECT team_id, version FROM team_state
+WHERE team_id = ANY($1) AND team_id IN (SELECT team_id FROM {UNPRICED_CELLS})
+"""
 _DAYS = (
     f"SELECT DISTINCT day FROM {UNPRICED_CELLS} AND model IS NOT NULL AND day >= $2 ORDER BY day"
 )
