@@ -106,13 +106,9 @@ def tables_by_team(pairs: Iterable[tuple[Outlook, Outlook]]) -> dict[str, list[D
 
 def quota_rows(before: Outlook | None, after: Outlook) -> list[Difference]:
     """Return the limit and the usage, and the further limits and the blocks if they change."""
-    limits, used = (
-        [
-            with_unit(getattr(each.quota, name), each.quota.meter) if each else NONE
-            for each in (before, after)
-        ]
-        for name in ("limit", "used")
-    )
+    old, new = before.quota if before else None, after.quota
+    limits = [with_unit(each.limit, each.meter) if each else NONE for each in (old, new)]
+    used = [usage_text(each.used, each.meter) if each else NONE for each in (old, new)]
     return [
         Difference("Limit", limits[0], limits[1]),
         Difference("Used so far", used[0], used[1], follows_usage=True),
@@ -139,6 +135,11 @@ def with_unit(amount: int | str | None, meter: Meter, null: str = "no limit") ->
     if meter in DOLLAR_METERS:
         return dollars(str(amount)) + (" saved" if meter == "saved_usd" else "")
     return f"{wording.exact(int(amount))} {wording.METER_NAMES[meter]}"
+
+
+def usage_text(amount: int | str, meter: Meter) -> str:
+    """Return what is used of a meter. Dollars are rounded to cents, as on the other pages."""
+    return wording.money(str(amount)) if meter in DOLLAR_METERS else with_unit(amount, meter)
 
 
 def dollars(amount: str) -> str:

@@ -21,7 +21,7 @@ from truetally_server.console.effects import (
     bill_rows,
     differences,
     dollars,
-    with_unit,
+    usage_text,
 )
 from truetally_server.console.forms import Form, Posted, checked
 from truetally_server.console.saving import Change, form_of
@@ -154,10 +154,10 @@ def _trial_rows(trial: TeamTrial) -> list[Difference]:
     priced = f"{'at least ' if trial.is_partial else ''}{counted(trial.priced_rows, 'row')}"
     meter = trial.after.schedule.allowance()[0].meter
     before, after = (
-        {"Used this period": with_unit(amount_of(meter, bill.settlement.used), meter)}
+        {"Used this period": usage_text(amount_of(meter, bill.settlement.used), meter)}
         for bill in (trial.before, trial.after)
     )
-    added = {"Priced": priced, "Their cost": dollars(usd(trial.cost_nanos))}
+    added = {"Priced": priced, "Their cost": wording.money(usd(trial.cost_nanos))}
     rows = [*differences(before, after | added), *bill_rows(trial.before, trial.after)]
     return [row._replace(follows_usage=True) for row in rows]
 
