@@ -25,7 +25,8 @@ from truetally_server.service import open_service
 from truetally_server.tenants.audit import Actor
 from truetally_server.tenants.credentials import OPERATOR, Credential
 from truetally_server.usage.days import day_range
-from truetally_server.usage.reports.report import usage_report
+from truetally_server.usage.reports.answer import Usage
+from truetally_server.usage.reports.report import team_report
 from truetally_server.usage.rows.export import open_export
 
 _API = create_api()
@@ -51,7 +52,8 @@ class InProcess:
     async def reporting(self, team, start=None, end=None, group_by=()):
         service = self.service
         days = day_range(team, start, end, self.now)
-        return await usage_report(service.database, service.teams, team, days, group_by)
+        report = await team_report(service.database, service.teams, team, days, group_by)
+        return Usage(*days, report.whole.totals(), [*map(report.group, report.in_order())])
 
     def usage(self, *arguments):
         return self.run(self.reporting(*arguments))

@@ -12,7 +12,7 @@ from pydantic import Field
 from truetally_core.periods import Period
 from truetally_core.totals import Tally, Totals
 from truetally_server.platform.errors import Problem
-from truetally_server.platform.slices import in_slices, map_in_slices
+from truetally_server.platform.slices import in_slices
 from truetally_server.tenants.team import shown_member_id
 from truetally_server.usage.reports.sums import Sums
 
@@ -78,12 +78,6 @@ class Report:
         """Return the group for an entry of `in_order`."""
         values = [None if value == _ABSENT else value for value in summed[0].split(_SEPARATOR)]
         return Group(dict(zip(self.group_by, values, strict=True)), summed[1].totals())
-
-
-async def usage_of(report: Report) -> Usage:
-    """Return a report with all of its groups in memory."""
-    groups = await map_in_slices(report.group, report.in_order())
-    return Usage(*report.days, report.whole.totals(), groups)
 
 
 async def json_chunks(report: Report) -> AsyncGenerator[bytes, None]:

@@ -7,7 +7,7 @@ from truetally_server.platform.db.pool import Database
 from truetally_server.tenants.directory import Directory
 from truetally_server.tenants.members import member_names
 from truetally_server.tenants.team import Team
-from truetally_server.usage.reports.answer import MAX_GROUPS, Report, Usage, usage_of
+from truetally_server.usage.reports.answer import MAX_GROUPS, Report
 from truetally_server.usage.reports.by_member import sum_by_member
 from truetally_server.usage.reports.dimensions import parse_group_by
 from truetally_server.usage.reports.sums import Question, sum_question
@@ -38,15 +38,3 @@ async def team_report(
     report = Report(days, names)
     await report.add(names, sums, {"member": known})
     return report
-
-
-async def usage_report(
-    database: Database,
-    teams: Directory,
-    team: Team,
-    days: Period,
-    group_by: Sequence[str] = (),
-    member: str | None = None,
-) -> Usage:
-    """Return a `team_report` with all of its groups in memory."""
-    return await usage_of(await team_report(database, teams, team, days, group_by, member))
