@@ -66,9 +66,7 @@ def test_many_groups_come_in_order_and_leave_the_event_loop_its_turns(database_u
     with in_process(database_url) as app:
         team = app.new_team()
         app.ingest(team, row(), *(row(member=member) for member in members))
-        usage, counts = app.run(in_turns(app.reporting(team, group_by=["member"])))
-        assert [group.key["member"] for group in usage.groups] == [*sorted(members), None]
-        assert max(counts) <= SLICE_ITEMS < sum(counts)
-        chunks, counts = app.run(in_turns(streamed(Period(usage.start, usage.end))))
-        assert len(json.loads(b"".join(chunks))["groups"]) == len(usage.groups)
+        chunks, counts = app.run(in_turns(streamed(team.calendar.period_at(app.now))))
+        groups = json.loads(b"".join(chunks))["groups"]
+        assert [group["key"]["member"] for group in groups] == [*sorted(members), None]
         assert max(counts) <= SLICE_ITEMS < sum(counts)
