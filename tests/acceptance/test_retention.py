@@ -145,8 +145,9 @@ def test_the_notes_that_match_twins_go_with_their_rows(app):
     team = app.new_team()
     app.now = seconds("2027-02-28T00:00Z")
     call = {"agent": "codex", "source": "transcript", "conv_id": "c", "billed_input_tokens": 1}
+    call |= {"usage_only": True, "counterfactual_input_tokens": None}
     sent = [row(ts=ts, **call) for ts in ("2027-01-20T00:00:00Z", "2027-02-01T00:00:00Z")]
-    reports = reports_among(map(parse_row, sent), {}, app.now)
+    reports = reports_among(map(parse_row, sent), {}, None, app.now)
     app.run(app.service.twins.share_ids(team.id, reports, app.now))
     app.ingest(team, *sent)
     app.now = seconds("2027-03-25T00:00Z")

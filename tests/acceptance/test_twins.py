@@ -121,3 +121,59 @@ def test_claude_code_s_call_with_no_request_id_counts_once(team):
     assert rows(team) == 1
     team.send(call | {"request_id": "msg_2"})
     assert rows(team) == 2
+
+
+def claude_event(at, changes=None):
+    given = {"request_id": None, "event.timestamp": stamp(at)}
+    return logs(claude_call(given | (changes or {})))
+
+
+def claude_line(at, **changes):
+    call = {"request_id": "msg_1", "agent": "claude-code", "source": "transcript", "ts": stamp(at)}
+    call |= {"billed_input_tokens": 2400, "billed_output_tokens": 50, "usage_only": True}
+    return call | {"conv_id": "session-1", "model": "claude-sonnet-4-6"} | changes
+
+
+@pytest.mark.parametrize(
+    ("gap", "changes", "calls"),
+    [
+        (60, {}, 1),
+        (1, {"conv_id": "a-fork"}, 1),
+        (1, {"conv_id": "a-fork", "member": "Ada@example.com"}, 1),
+        (1, {"partial": True, "billed_output_tokens": 1}, 1),
+        (60, {"conv_id": "another"}, 2),
+        (1, {"conv_id": "another", "member": "bob"}, 2),
+        (1, {"conv_id": "another", "partial": True, "billed_output_tokens": 1}, 2),
+        (1, {"billed_output_tokens": 1}, 2),
+        (1, {"partial": True, "billed_output_tokens": 60}, 2),
+        (1, {"usage_only": False, "counterfactual_input_tokens": 9000}, 2),
+    ],
+)
+def test_claude_code_s_transcript_is_matched_only_with_its_own_event(team, gap, changes, calls):
+    at = time.time() - 100
+    send(team, claude_event(at, {"user.email": "ada@example.com"}))
+    assert team.post([claude_line(at - gap, **changes)]).status_code == 200
+    assert rows(team) == calls
+
+
+def test_a_call_of_the_same_session_is_preferred_to_a_nearer_one(team):
+    at = time.time() - 100
+    send(team, claude_event(at - 2), claude_event(at, {"session.id": "session-2"}))
+    team.post([claude_line(at), claude_line(at + 60, request_id="msg_2", conv_id="session-2")])
+    assert rows(team) == 2
+
+
+def test_calls_that_a_gateway_gave_ids_of_its_own_are_matched_by_those_alone(team):
+    at = time.time() - 100
+    send(team, claude_event(at, {"request_id": "first"}))
+    team.post([claude_line(at, request_id="first"), claude_line(at + 1, request_id="second")])
+    send(team, claude_event(at + 1, {"request_id": "second"}))
+    assert rows(team) == 2
+
+
+def test_spans_of_two_members_are_no_twins(team):
+    now = time.time()
+    send(team, with_id(now, {"enduser.id": "ada"}), without_id(now, {"enduser.id": "bob"}))
+    send(team, without_id(now, {"enduser.id": "ada"}), with_id(now))
+    groups = team.usage(group_by="member")["groups"]
+    assert (rows(team), len(groups)) == (2, 2)

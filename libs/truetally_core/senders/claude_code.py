@@ -75,6 +75,13 @@ def call_row(
     )
 
 
+def may_lack_request_id(row: Row) -> bool:
+    """Return whether a call's other route may know it by another id than this row's."""
+    if row.source == OTLP:
+        return row.request_id.startswith(f"{AGENT}-")
+    return not row.request_id.startswith("req_")
+
+
 def read_event(record: Record) -> Row | None:
     """Return the row of an `api_request` event, or None for another program's of that name."""
     given = record.attributes

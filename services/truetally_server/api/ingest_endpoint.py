@@ -80,7 +80,7 @@ async def store_rows(
     if confirmation := service.rate_limiter.admit(sender, len(rows)):
         await confirmation
     now = service.clock()
-    if reports := reports_among(rows, spans, now):
+    if reports := reports_among(rows, spans, credential.member, now):
         await service.twins.share_ids(credential.team_id, reports, now)
     try:
         report = await service.pipeline.ingest(credential, rows)

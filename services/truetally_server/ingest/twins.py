@@ -9,30 +9,37 @@ from collections import defaultdict
 from datetime import UTC, date, datetime, time
 from weakref import WeakValueDictionary
 
-from truetally_core.senders.twins import Report, take_nearest
+from truetally_core.senders.twins import Call, Report, take_twin
 from truetally_server.ingest.records import MAX_CLOCK_ERROR_SECONDS
 from truetally_server.platform.db.batches import delete_in_batches
 from truetally_server.platform.db.pool import Connection, Database
 from truetally_server.platform.db.team_locks import TeamLock, take_team_lock
+from truetally_server.tenants.members import OTHER
 
-_REPORTS_AT_ONCE = 1000
+_REPORTS_AT_ONCE = 250
+# The fields of a `Call`, but for its member.
+_CALL = "unix_time, row_id, session, output_tokens, partial"
 # OFFSET 0 forces one probe for each id: a plan made while the table was tiny would read it whole.
 _KNOWN = """
 SELECT request_id, row_id FROM unnest($2::text[]) AS wanted (id), LATERAL (
     SELECT request_id, row_id FROM call_reports
     WHERE team_id = $1 AND request_id = wanted.id OFFSET 0) known
 """
-_WITHOUT_ROUTE = """
-SELECT wanted.fingerprint, unix_time, row_id
+# A member is read from the call's row, if that is stored yet, so that no name is kept here.
+_WITHOUT_ROUTE = f"""
+SELECT wanted.fingerprint, calls.*, (
+    SELECT nullif(name, '{OTHER}') FROM members WHERE team_id = $1 AND id = (
+        SELECT member_id FROM booked_rows WHERE team_id = $1 AND request_id = calls.row_id))
 FROM unnest($2::int8[], $3::float8[], $4::float8[]) AS wanted (fingerprint, first, last), LATERAL (
-    SELECT unix_time, row_id FROM call_reports
+    SELECT {_CALL} FROM call_reports
     WHERE team_id = $1 AND fingerprint = wanted.fingerprint AND unix_time BETWEEN first AND last
-    GROUP BY unix_time, row_id HAVING NOT bool_or(route = $5)) calls
+    GROUP BY {_CALL} HAVING NOT bool_or(route = $5)) calls
+ORDER BY unix_time, row_id
 """
-_ADD = """
-INSERT INTO call_reports (team_id, route, request_id, fingerprint, unix_time, row_id)
-SELECT team_id, $2, added.*
-FROM team_state, unnest($3::text[], $4::int8[], $5::float8[], $6::text[]) AS added
+_ADD = f"""
+INSERT INTO call_reports (team_id, route, request_id, fingerprint, {_CALL})
+SELECT team_id, $2, added.* FROM team_state, unnest(
+    $3::text[], $4::int8[], $5::float8[], $6::text[], $7::int8[], $8::int8[], $9::bool[]) AS added
 WHERE team_id = $1
 """
 
@@ -50,7 +57,7 @@ class Twins:
         by_route: dict[int, list[Report]] = defaultdict(list)
         for report in reports:
             # Such a row is rejected, and its note would never be old enough to delete.
-            if report.seconds <= now + MAX_CLOCK_ERROR_SECONDS:
+            if report.call.seconds <= now + MAX_CLOCK_ERROR_SECONDS:
                 by_route[report.route].append(report)
         for of_route in by_route.values():
             for start in range(0, len(of_route), _REPORTS_AT_ONCE):
@@ -87,23 +94,23 @@ async def _row_ids(connection: Connection, team_id: int, reports: list[Report]) 
     for report in new:
         if (own_id := report.row.request_id) not in row_ids:
             # Twins are noted at one time, so that a search by time finds all of them or none.
-            twin = take_nearest(calls[report.fingerprint], report)
-            seconds, row_ids[own_id] = twin or (report.seconds, own_id)
-            added.append((own_id, report.fingerprint, seconds, row_ids[own_id]))
+            call = take_twin(calls[report.fingerprint], report) or report.call
+            row_ids[own_id] = call.row_id
+            added.append((own_id, report.fingerprint, *call[:-1]))
     await connection.execute(_ADD, team_id, new[0].route, *zip(*added, strict=True))
     return row_ids
 
 
 async def _calls_without_route(
     connection: Connection, team_id: int, reports: list[Report]
-) -> dict[int, list[tuple[float, str]]]:
+) -> dict[int, list[Call]]:
     ranges: dict[int, tuple[float, float]] = {}
-    for _, fingerprint, _, seconds, window in reports:
+    for _, fingerprint, _, window, (seconds, *_) in reports:
         first, last = ranges.get(fingerprint, (seconds, seconds))
         ranges[fingerprint] = min(first, seconds - window), max(last, seconds + window)
     bounds = zip(*ranges.values(), strict=True)
     found = await connection.fetch(_WITHOUT_ROUTE, team_id, list(ranges), *bounds, reports[0].route)
-    calls: dict[int, list[tuple[float, str]]] = defaultdict(list)
-    for fingerprint, seconds, row_id in sorted(map(tuple, found)):
-        calls[fingerprint].append((seconds, row_id))
+    calls: dict[int, list[Call]] = defaultdict(list)
+    for fingerprint, *fields in found:
+        calls[fingerprint].append(Call(*fields))
     return calls

@@ -6,8 +6,11 @@ CREATE TABLE call_reports (
     row_id text NOT NULL,
     fingerprint bigint NOT NULL,
     route bigint NOT NULL,
-    -- Of the call's first report.
+    -- These four are of the call's first report. The session is a hash, or 0.
     unix_time double precision NOT NULL,
+    session bigint NOT NULL,
+    output_tokens bigint NOT NULL,
+    partial boolean NOT NULL,
     PRIMARY KEY (team_id, request_id)
 );
 CREATE INDEX call_reports_alike ON call_reports (team_id, fingerprint, unix_time);
