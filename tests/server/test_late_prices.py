@@ -7,7 +7,7 @@ import pytest
 
 from tests.server.in_process import in_process, seconds
 from tests.support.servers import row
-from truetally_server.billing.corrections import rebook
+from truetally_server.billing.corrections import late_prices, rebook
 from truetally_server.billing.receipts.digest import digest_rows
 from truetally_server.billing.statements.closing import close_due_periods
 from truetally_server.ops.retention.purge import purge_rows
@@ -73,6 +73,23 @@ def test_the_rows_of_a_closed_period_are_priced_and_billed_by_the_next_statement
     stated = Selection(team.id, team.calendar.period_of(date(2027, 1, 1)), january.as_of)
     assert app.run(digest_rows(app.service.database, stated)).digest == january.rows["digest"]
     assert app.check(team) == 0
+
+
+def test_a_change_of_prices_reads_no_row_of_a_model_that_still_has_none(app, monkeypatch):
+    team = app.new_team()
+    days = ("2026-11-20", "2026-12-20", "2026-12-21", "2027-01-10")
+    app.ingest(team, *map(unpriced_row, days), row(model="gpt-5", ts="2026-12-20T06:00:00Z"))
+    read_days, may_have_a_price = [], late_prices._LatePricer._may_have_a_price
+
+    async def note_day(pricer, team, day):
+        read_days.append(str(day))
+        return await may_have_a_price(pricer, team, day)
+
+    monkeypatch.setattr(late_prices._LatePricer, "_may_have_a_price", note_day)
+    app.request("PUT", "/v1/prices/gpt-5", {"input": 1, "output": 5})
+    assert (price_rows(app, team), read_days) == (0, [])
+    app.request("PUT", f"/v1/prices/{MODEL}", {"input": 3, "output": 15, "since": "2026-12-21"})
+    assert (price_rows(app, team), read_days) == (2, list(days[1:]))
 
 
 def test_imports_are_priced_until_they_are_purged(app):

@@ -2,6 +2,7 @@
 
 import time
 from datetime import date, timedelta
+from itertools import groupby
 from uuid import UUID
 
 from pydantic import BaseModel, Field
@@ -39,6 +40,11 @@ _KINDS = f"""
 SELECT model, provider, tier, max(ts) FROM usage_rows
 WHERE team_id = $1 AND day = $2 AND model IS NOT NULL AND {UNPRICED}
 GROUP BY model, provider, tier LIMIT {SLICE_ITEMS}
+"""
+# With the rows that have a price, since a repricing can take it away.
+_KINDS_OF_MONTH = f"""
+SELECT DISTINCT model, provider, tier FROM label_sets
+WHERE team_id = $1 AND month = $2 AND grouped_model = ANY($3) LIMIT {SLICE_ITEMS}
 """
 
 
@@ -98,13 +104,27 @@ class _LatePricer:
         after = Position.from_text(position) if position else Position(date.min)
         stopped = None
         for team in await self._teams.at_least([(team_id, version)]):
-            stopped = await self._price_days(team, after, ends_at)
+            stopped = await self._price_months(team, after, ends_at)
         await save_progress(self._database, team_id, change_id, stopped.text if stopped else None)
         return stopped is not None
 
-    async def _price_days(self, team: Team, after: Position, ends_at: float) -> Position | None:
+    async def _price_months(self, team: Team, after: Position, ends_at: float) -> Position | None:
         async with self._database.connection() as connection:
-            days = await unpriced_days(connection, team.id, after.day)
+            models_by_day = await unpriced_days(connection, team.id, after.day)
+        for month, of_month in groupby(models_by_day, lambda day: day.replace(day=1)):
+            days = list(of_month)
+            models = {model for day in days for model in models_by_day[day]}
+            if await self._month_may_have_a_price(team, month, models) and (
+                place := await self._price_days(team, days, after, ends_at)
+            ):
+                return place
+            if time.monotonic() > ends_at and days[-1] < max(models_by_day):
+                return Position(days[-1] + ONE_DAY)
+        return None
+
+    async def _price_days(
+        self, team: Team, days: list[date], after: Position, ends_at: float
+    ) -> Position | None:
         for day in days:
             scope = Scope(Period(day, day + ONE_DAY), only_unpriced=True)
             place: Position | None = max(after, Position(day))
@@ -119,8 +139,21 @@ class _LatePricer:
                 return Position(day + ONE_DAY)
         return None
 
+    async def _month_may_have_a_price(self, team: Team, month: date, models: set[str]) -> bool:
+        """Return False where the labels alone show that a month's rows stay unpriced."""
+        async with self._database.connection(LONG_TIMEOUT_SECONDS) as connection:
+            kinds = await connection.fetch(_KINDS_OF_MONTH, team.id, month, models)
+        # A price may start or end within the month.
+        edges = (month, (month + timedelta(days=31)).replace(day=1))
+        slots = [team.calendar.midnight(day).timestamp() // SLOT_SECONDS for day in edges]
+        return len(kinds) == SLICE_ITEMS or any(
+            isinstance(team.prices.find(model, slot, provider, tier), Price)
+            for model, provider, tier in kinds
+            for slot in slots
+        )
+
     async def _may_have_a_price(self, team: Team, day: date) -> bool:
-        """Return False where it is plain, without reading them, that a day's rows stay unpriced."""
+        """Return False where one pass in Postgres shows that a day's rows stay unpriced."""
         async with self._database.connection(LONG_TIMEOUT_SECONDS) as connection:
             kinds = await connection.fetch(_KINDS, team.id, day)
         find = team.prices.find

@@ -92,7 +92,7 @@ async def try_override(
 async def _try(database: Database, actor: Actor, outlook: Outlook, seconds: float) -> TeamTrial:
     team, ends_at = outlook.team, time.monotonic() + seconds
     async with database.connection() as connection:
-        days = await unpriced_days(connection, team.id, date.min)
+        days = list(await unpriced_days(connection, team.id, date.min))
     priced: dict[date, Changes] = {}
     place = None
     while (days or place) and time.monotonic() < ends_at:

@@ -32,9 +32,10 @@ _TEAMS = f"""
 SELECT team_id, version FROM team_state
 WHERE team_id = ANY($1) AND team_id IN (SELECT team_id FROM {UNPRICED_CELLS})
 """
-_DAYS = (
-    f"SELECT DISTINCT day FROM {UNPRICED_CELLS} AND model IS NOT NULL AND day >= $2 ORDER BY day"
-)
+_DAYS = f"""
+SELECT day, array_agg(model) FROM {UNPRICED_CELLS} AND model IS NOT NULL AND day >= $2
+GROUP BY day ORDER BY day
+"""
 _COUNT = f"""
 SELECT model, sum(unpriced_rows)::bigint, min(day), max(day) FROM {UNPRICED_CELLS} GROUP BY model
 """
@@ -52,9 +53,9 @@ async def unpriced_teams(connection: Connection, team_ids: Sequence[int]) -> lis
     return [(team_id, version) for team_id, version in await connection.fetch(_TEAMS, team_ids)]
 
 
-async def unpriced_days(connection: Connection, team_id: int, since: date) -> list[date]:
-    """Return, in order, the days from `since` on that have unpriced rows with a model."""
-    return [day for (day,) in await connection.fetch(_DAYS, [team_id], since)]
+async def unpriced_days(connection: Connection, team_id: int, since: date) -> dict[date, list[str]]:
+    """Return, in order, the days from `since` on that have unpriced rows, with their models."""
+    return dict(map(tuple, await connection.fetch(_DAYS, [team_id], since)))
 
 
 async def count_unpriced(connection: Connection, team_id: int) -> list[asyncpg.Record]:
