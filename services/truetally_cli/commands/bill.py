@@ -25,7 +25,7 @@ def command(api: Api, team: str | None, as_json: bool) -> None:
     days = format_day_range(bill["from"], bill["to"])
     display.say(f"Bill for {bill['team']}, {days} ({bill['timezone']})", "bold")
     print_bill(bill)
-    if bill["totals"]["rows"]:
+    if bill["totals"]["rows"] and not display.is_spend_only(bill["totals"]):
         display.say(f"The rows have {display.quality(bill['totals'])}.", "dim")
     if implausible := bill["totals"]["implausible_rows"]:
         display.say(f"Counted as 0, since too large to be true: {counted(implausible, 'row')}.")
