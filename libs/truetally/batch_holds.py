@@ -70,7 +70,7 @@ class BatchHolds:
 def release_batch(recorder: Recorder, batch_id: str, member: object, models: int = 1) -> None:
     """Release, without waiting, the holds of a batch once its recorded rows are shipped."""
     if recorder.needs_holds():
-        nothing = {"member": member, "amounts": {"requests": 0}}
+        nothing = {"member": member, "amounts": {"requests": 0}, "usage_only": True}
         holds = [hold_body(_hold_id(batch_id, n), **nothing) for n in range(max(1, models))]
         recorder.runtime.hold_taker().release_once_shipped(recorder, holds, _SHIPPING_SECONDS)
 

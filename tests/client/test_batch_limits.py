@@ -10,7 +10,7 @@ import pytest
 import truetally
 from tests.client.batch_provider import ASKED, BatchProvider
 from tests.client.stand_ins import serving
-from tests.support.servers import eventually
+from tests.support.servers import eventually, row
 from truetally import LimitReached
 
 FIVE_CALLS = {"meter": "requests", "included": 5, "enforcement": "hard"}
@@ -61,6 +61,30 @@ def test_anthropic_s_batch_is_held_until_any_client_reads_it(server, provider, c
     assert tally.flush()
     assert team.quota()["used"] == 3
     eventually(lambda: tally.hold(2).granted, 20)
+
+
+def test_reading_a_batch_releases_it_from_a_limit_on_some_models(server, connect):
+    limit = {"name": "haiku", "meter": "requests", "window": "day", "amount": 5}
+    team = server.new_team({"limits": [limit | {"models": ["*haiku*"], "enforcement": "hard"}]})
+    tally, claude = connect(team, anthropic.Anthropic)
+    batch = to_anthropic(claude.messages.batches, HAIKU, HAIKU, HAIKU)
+    with pytest.raises(LimitReached):
+        to_anthropic(claude.messages.batches, HAIKU, HAIKU, HAIKU)
+    assert len(list(claude.messages.batches.results(batch.id))) == 3
+    assert tally.flush()
+    eventually(lambda: tally.hold(amounts={"requests": 2}, model=HAIKU).granted, 10)
+    assert not tally.hold(amounts={"requests": 1}, model=HAIKU).granted
+
+
+def test_reading_a_batch_releases_it_when_a_limit_on_savings_is_reached(server, connect):
+    limit = {"name": "saved", "meter": "saved_tokens", "window": "day", "amount": 1}
+    team = server.new_team(FIVE_CALLS | {"limits": [limit | {"enforcement": "hard"}]})
+    team.send(row(counterfactual_input_tokens=100, billed_input_tokens=10))
+    tally, claude = connect(team, anthropic.Anthropic)
+    batch = to_anthropic(claude.messages.batches, HAIKU, HAIKU)
+    assert len(list(claude.messages.batches.results(batch.id))) == 2
+    assert tally.flush()
+    eventually(lambda: tally.hold(2, usage_only=True).granted, 10)
 
 
 def test_openai_s_batch_is_held_for_the_requests_in_its_file(server, provider, connect):

@@ -31,6 +31,8 @@ from truetally_server.tenants.team import Team
 
 # A second try is needed only if thousands of holds were released since the snapshot was read.
 _TRIES = 5
+# A hold is given back by repeating it with this time limit.
+_GIVE_BACK_SECONDS = 1
 _REFUSALS = ("no_room", "full")
 _sweeping: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -55,6 +57,10 @@ async def decide(
         for _ in range(_TRIES):
             snapshot = await read_snapshot(database, team, day, ticket, request)
             if not snapshot.needs.claims:
+                if ticket.ttl_seconds == _GIVE_BACK_SECONDS:
+                    # An earlier hold may count against limits that this request does not name.
+                    with suppress(RedisUnavailable):
+                        await store.take(ticket, {}, (), snapshot.commit)
                 return Decision(snapshot.needs)
             if snapshot.has_row:
                 return Decision(HoldDecision())
