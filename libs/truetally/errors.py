@@ -6,7 +6,7 @@ _log = logging.getLogger("truetally")
 MAX_DISTINCT_WARNINGS = 100
 _REFUSALS = {
     "member_cap": "it does not fit a hard limit of this member",
-    "model_unpriced": "its model has no price and a hard limit in dollars applies",
+    "model_unpriced": "its model or tier has no price and a hard limit in dollars applies",
     "suspended": "the team is suspended",
     "cancelled": "the team is cancelled",
 }

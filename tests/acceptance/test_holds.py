@@ -341,6 +341,18 @@ def test_usage_is_priced_with_the_teams_prices_and_fees(server):
     assert fits(output_tokens=30_000)
 
 
+def test_a_limit_in_dollars_refuses_a_tier_whose_rows_would_have_no_cost(server):
+    def reason(team, tier):
+        usage = {"output_tokens": 10, "tier": tier}
+        body = {"request_id": "r", "model": "claude-sonnet-4-6", "usage": usage}
+        return team.ok("POST", "/holds", body, key=team.key)["reason"]
+
+    team = server.new_team(hard("1", "cost_usd"))
+    assert reason(team, "us-only") == "model_unpriced"
+    assert [reason(team, tier) for tier in (None, "default", "Batch")] == [None] * 3
+    assert reason(server.new_team(hard(100)), "us-only") is None
+
+
 def test_a_hold_takes_over_only_its_own_member_s(server):
     team = server.new_team(hard(100))
     assert granted(team, "first", 100, member="ann")

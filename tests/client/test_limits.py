@@ -298,6 +298,7 @@ def test_the_estimate_allows_for_what_a_request_does_not_show():
     assert most(max_output_tokens=None).output_tokens == 16_384
     assert most(input=[picture]).input_tokens == 5000
     assert most(previous_response_id="r").input_tokens > 20_000
+    assert most(service_tier="standard_only").tier is None
     assert (most(service_tier="priority").tier, most(service_tier="auto").tier) == (
         "priority",
         None,

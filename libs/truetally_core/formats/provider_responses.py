@@ -27,7 +27,7 @@ _MODEL_PATHS = (
     ("response_metadata", "model_name"),
 )
 _TIER_KEYS = ("service_tier", "serviceTier", "trafficType", "traffic_type")
-_ORDINARY_TIERS = {*STANDARD_TIERS, "", "auto", "on_demand", "unspecified"}
+_ORDINARY_TIERS = {*STANDARD_TIERS, "", "auto", "standard_only", "on_demand", "unspecified"}
 # Items of a response that show a tool which the provider ran between two samplings.
 _HOSTED_TOOL_ITEMS = (
     "server_tool_use",

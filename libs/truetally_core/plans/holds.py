@@ -21,7 +21,7 @@ class HoldRequest(msgspec.Struct, frozen=True):
 
     units: Mapping[Meter, int]
     model: str | None = None
-    # True only for a model that is named and has no price.
+    # True only for a model that is named and has no price at the tier asked for.
     is_unpriced: bool = False
     # No saving is attempted, so limits on savings do not apply.
     usage_only: bool = False

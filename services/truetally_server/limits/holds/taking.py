@@ -112,9 +112,9 @@ async def _decide(
         await require_current(database, team)
         return Decision(HoldDecision())
     slot = now // SLOT_SECONDS
-    price = hold.model and team.prices.find(hold.model, slot, hold.provider, None)
-    if hold.usage:
-        usage = hold.usage.expected()
+    usage = hold.usage and hold.usage.expected()
+    price = hold.model and team.prices.find(hold.model, slot, hold.provider, usage and usage.tier)
+    if usage:
         units = expected_units(usage, team.prices, hold.model, hold.provider, slot) | units
     request = HoldRequest(units, hold.model, isinstance(price, NoPrice), hold.usage_only)
     member = member and await own_name(database, team.id, member)

@@ -2,9 +2,11 @@
 
 from typing import Annotated
 
+from msgspec.structs import replace
 from pydantic import Field
 
 from truetally_core.expected_usage import ExpectedUsage
+from truetally_core.rows import STANDARD_TIERS
 from truetally_server.platform.fields import Identifier, RequestBody, Whole
 
 _Count = Annotated[Whole, Field(ge=0, le=10**12)]
@@ -22,4 +24,5 @@ class HoldUsage(RequestBody):
 
     def expected(self) -> ExpectedUsage:
         """Return the same counts as the core's type."""
-        return ExpectedUsage(**vars(self))
+        tier = self.tier and self.tier.lower()
+        return replace(ExpectedUsage(**vars(self)), tier=None if tier in STANDARD_TIERS else tier)
