@@ -87,7 +87,7 @@ def test_every_table_with_a_team_id_is_marked_for_erasure(database_url):
     with in_process(database_url) as app:
         for (table,) in app.sql(TEAM_TABLES):
             comment = app.sql(f"SELECT obj_description('{table}'::regclass, 'pg_class')")
-            assert comment == [(TEAM_TABLE_COMMENT,)], f"Add the comment to {table} in a migration."
+            assert comment == [(TEAM_TABLE_COMMENT,)], f"Call add_team_table on {table}."
 
 
 def test_erasing_needs_the_operator_and_the_name_again(team):

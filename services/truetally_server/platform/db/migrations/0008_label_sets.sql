@@ -84,28 +84,31 @@ CREATE TABLE booked_rows (
     later_rates text COLLATE "C"
 );
 
+-- Marks a new table for erasure and, if Citus has distributed the others, distributes it too.
+CREATE FUNCTION add_team_table(name regclass) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format(
+        'COMMENT ON TABLE %s IS %L', name, 'Truetally: rows belong to the team in team_id.');
+    IF to_regclass('pg_dist_partition') IS NOT NULL THEN
+        IF EXISTS (SELECT FROM pg_dist_partition
+                   WHERE logicalrelid = 'team_state'::regclass AND partmethod = 'h') THEN
+            PERFORM create_distributed_table(name, 'team_id', colocate_with => 'team_state');
+        END IF;
+    END IF;
+END
+$$;
+SELECT add_team_table('label_sets');
+SELECT add_team_table('grouped_values');
+SELECT add_team_table('booked_rows');
+
 DO $$
 DECLARE
-    name text;
     -- A seed that no sender can know, so that no two sets can be made to share an id.
     label_set_id text := format(
         'hashtextextended(ROW(date_part(''year'', day), date_part(''month'', day), model, agent,
              source, op, method, fail_open_reason, channel, rates)::text, %s)',
         (random() * 1e18)::bigint);
-    is_distributed boolean := false;
 BEGIN
-    IF to_regclass('pg_dist_partition') IS NOT NULL THEN
-        is_distributed := EXISTS (
-            SELECT FROM pg_dist_partition
-            WHERE logicalrelid = 'usage_rows'::regclass AND partmethod = 'h');
-    END IF;
-    FOREACH name IN ARRAY ARRAY['label_sets', 'grouped_values', 'booked_rows'] LOOP
-        EXECUTE format(
-            'COMMENT ON TABLE %I IS %L', name, 'Truetally: rows belong to the team in team_id.');
-        IF is_distributed THEN
-            PERFORM create_distributed_table(name, 'team_id', colocate_with => 'team_state');
-        END IF;
-    END LOOP;
     EXECUTE format($copy$
         INSERT INTO label_sets (team_id, month, id, usage_only, model, agent, source, op, method,
                                 fail_open_reason, channel, rates, grouped_model)

@@ -52,16 +52,4 @@ CREATE TABLE price_changes (
     -- How far the pass over the team's rows has come.
     position text
 );
-COMMENT ON TABLE price_changes IS 'Truetally: rows belong to the team in team_id.';
-
-DO $$
-BEGIN
-    IF to_regclass('pg_dist_partition') IS NOT NULL THEN
-        IF EXISTS (SELECT FROM pg_dist_partition
-                   WHERE logicalrelid = 'team_state'::regclass AND partmethod = 'h') THEN
-            PERFORM create_distributed_table(
-                'price_changes', 'team_id', colocate_with => 'team_state');
-        END IF;
-    END IF;
-END
-$$;
+SELECT add_team_table('price_changes');

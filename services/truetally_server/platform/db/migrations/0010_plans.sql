@@ -54,25 +54,8 @@ CREATE TABLE settlements (
     PRIMARY KEY (team_id, period)
 );
 
-DO $$
-DECLARE
-    name text;
-    is_distributed boolean := false;
-BEGIN
-    IF to_regclass('pg_dist_partition') IS NOT NULL THEN
-        is_distributed := EXISTS (
-            SELECT FROM pg_dist_partition
-            WHERE logicalrelid = 'team_state'::regclass AND partmethod = 'h');
-    END IF;
-    FOREACH name IN ARRAY ARRAY['team_changes', 'settlements'] LOOP
-        EXECUTE format(
-            'COMMENT ON TABLE %I IS %L', name, 'Truetally: rows belong to the team in team_id.');
-        IF is_distributed THEN
-            PERFORM create_distributed_table(name, 'team_id', colocate_with => 'team_state');
-        END IF;
-    END LOOP;
-END
-$$;
+SELECT add_team_table('team_changes');
+SELECT add_team_table('settlements');
 
 -- A plan had dollars where a team's copy of it had nanos.
 CREATE TEMPORARY TABLE old_definitions AS

@@ -41,25 +41,8 @@ CREATE TABLE current_limits (
     PRIMARY KEY (team_id, name)
 );
 
-DO $$
-DECLARE
-    name text;
-    is_distributed boolean := false;
-BEGIN
-    IF to_regclass('pg_dist_partition') IS NOT NULL THEN
-        is_distributed := EXISTS (
-            SELECT FROM pg_dist_partition
-            WHERE logicalrelid = 'team_state'::regclass AND partmethod = 'h');
-    END IF;
-    FOREACH name IN ARRAY ARRAY['limit_counters', 'current_limits'] LOOP
-        EXECUTE format(
-            'COMMENT ON TABLE %I IS %L', name, 'Truetally: rows belong to the team in team_id.');
-        IF is_distributed THEN
-            PERFORM create_distributed_table(name, 'team_id', colocate_with => 'team_state');
-        END IF;
-    END LOOP;
-END
-$$;
+SELECT add_team_table('limit_counters');
+SELECT add_team_table('current_limits');
 
 DROP TYPE limit_watch;
 

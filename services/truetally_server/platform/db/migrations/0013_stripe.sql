@@ -36,4 +36,4 @@ CREATE TABLE stripe_charges (
 );
 CREATE INDEX stripe_charges_unsent ON stripe_charges (team_id)
     WHERE state IN ('waiting', 'in_review', 'failed');
-COMMENT ON TABLE stripe_charges IS 'Truetally: rows belong to the team in team_id.';
+SELECT add_team_table('stripe_charges');

@@ -7,19 +7,7 @@ CREATE TABLE team_concerns (
     detail text NOT NULL,
     PRIMARY KEY (team_id, kind)
 );
-COMMENT ON TABLE team_concerns IS 'Truetally: rows belong to the team in team_id.';
-
-DO $$
-BEGIN
-    IF to_regclass('pg_dist_partition') IS NOT NULL THEN
-        IF EXISTS (SELECT FROM pg_dist_partition
-                   WHERE logicalrelid = 'team_state'::regclass AND partmethod = 'h') THEN
-            PERFORM create_distributed_table(
-                'team_concerns', 'team_id', colocate_with => 'team_state');
-        END IF;
-    END IF;
-END
-$$;
+SELECT add_team_table('team_concerns');
 
 -- Its rows are a cache, which the next reader fills again.
 DELETE FROM current_limits;

@@ -15,16 +15,4 @@ CREATE TABLE call_reports (
 );
 CREATE INDEX call_reports_alike ON call_reports (team_id, fingerprint, unix_time);
 CREATE INDEX call_reports_by_time ON call_reports (team_id, unix_time);
-COMMENT ON TABLE call_reports IS 'Truetally: rows belong to the team in team_id.';
-
-DO $$
-BEGIN
-    IF to_regclass('pg_dist_partition') IS NOT NULL THEN
-        IF EXISTS (SELECT FROM pg_dist_partition
-                   WHERE logicalrelid = 'team_state'::regclass AND partmethod = 'h') THEN
-            PERFORM create_distributed_table(
-                'call_reports', 'team_id', colocate_with => 'team_state');
-        END IF;
-    END IF;
-END
-$$;
+SELECT add_team_table('call_reports');
