@@ -77,8 +77,8 @@ def test_each_kind_of_damage_is_found_and_repaired(app, team):
 def test_a_lost_row_shows_in_its_day_and_its_period(app, team):
     app.job(roll_up)
     app.sql("DELETE FROM booked_rows WHERE day = '2026-12-05' AND member_id IS NULL")
-    # Seven grains of that day, and the team's own sums for the period.
-    assert app.check(team) == app.check(team, repair=True) == 8
+    # Eight grains of that day, and the team's own sums for the period.
+    assert app.check(team) == app.check(team, repair=True) == 9
     assert app.quota(team, date(2026, 12, 5)).used == 6 * 400
 
 

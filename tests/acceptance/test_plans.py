@@ -26,7 +26,9 @@ def test_a_plan_keeps_its_limits_and_charges_until_they_are_replaced(plan):
     assert made["included"] == 0
     assert made["limits"] == [LIMIT | {"per": "team", "models": [], "enforcement": "soft"}]
     assert made["charges"] == CHARGES | {"savings_percent": "0"}
-    assert plan({"per_seat": 6}).json() == plan().json() == made | {"per_seat": 6}
+    edited = plan({"per_seat": 6}).json()
+    assert "from their next period" in edited.pop("warnings")[0]
+    assert edited == plan().json() == made | {"per_seat": 6}
     cleared = plan({"limits": [], "charges": None, "included": None}).json()
     assert (cleared["limits"], cleared["charges"], cleared["included"]) == ([], None, None)
 

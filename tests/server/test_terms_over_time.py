@@ -144,4 +144,5 @@ def test_a_team_is_not_erased_while_an_adjustment_is_on_no_statement(app):
 def test_a_price_for_overage_that_can_never_be_charged_is_pointed_out(app):
     answer = app.request("PUT", "/v1/plans/metered", {"charges": CONTRACT["charges"]})
     assert "never charged" in answer["warnings"][0]
-    assert "warnings" not in app.request("PUT", "/v1/plans/metered", {"included": 0})
+    (warning,) = app.request("PUT", "/v1/plans/metered", {"included": 0})["warnings"]
+    assert "from their next period" in warning

@@ -39,7 +39,9 @@ def usage(app, team, group_by="", **filters):
 def compare(app, chance, team, rows, questions):
     dimensions = ["day", *VALUES, *([] if team else ["team"])]
     asked = [([name], {}) for name in dimensions]
-    asked += [(["day"], {"tag.repo": value}) for value in ("shop", "(none)")]
+    asked += [(["model", name], {}) for name in ("member", "tag.repo")]
+    for name in ("day", "model"):
+        asked += [([name], {"tag.repo": value}) for value in ("shop", "(none)")]
     for _ in range(questions):
         names = chance.sample(dimensions, chance.randrange(1, 4))
         asked.append((names, some_filters(chance, chance.randrange(3))))

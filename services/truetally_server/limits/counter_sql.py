@@ -13,7 +13,13 @@ from truetally_server.platform.db.pool import Connection
 from truetally_server.platform.slices import in_slices
 from truetally_server.tenants.members import OTHER
 from truetally_server.tenants.team import WHOLE_TEAM
-from truetally_server.usage.totals.sql import COLUMNS, SUM_ROWS, signed_units, unrolled_rows
+from truetally_server.usage.totals.sql import (
+    COLUMNS,
+    MEMBER_AND_MODEL_GRAIN,
+    SUM_ROWS,
+    signed_units,
+    unrolled_rows,
+)
 
 # The sums that say how much of a limit's usage was measured and priced.
 QUALITY_FIELDS = (
@@ -59,7 +65,8 @@ LISTED_ROWS = _cells_of(f"{_LIVE_ROWS} AND request_id = ANY($9)")
 TOTALS = f"""
 SELECT day, nullif(member_id, 0) AS member_id, model, {COLUMNS} FROM daily_totals
 WHERE team_id = $1 AND {_COUNTED_DAYS} AND model <> '{OTHER}'
-  AND grain = CASE WHEN $8::text[] IS NULL THEN 'member' WHEN $7::bool THEN 'all' ELSE 'model' END
+  AND grain = CASE WHEN $8::text[] IS NULL THEN 'member'
+                   WHEN $7::bool THEN '{MEMBER_AND_MODEL_GRAIN}' ELSE 'model' END
 UNION ALL {_cells_of(_GROUPED_ROWS)}
 UNION ALL {_cells_of(f"{unrolled_rows('$1')} WHERE s.team_id = $1")}
 """

@@ -30,6 +30,7 @@ from truetally_server.platform.fields import (
 from truetally_server.platform.paging import Page, page_of
 from truetally_server.tenants.audit import Actor, audit_change
 
+_FROM_NEXT_PERIOD = "Teams that are on this contract already get the edit from their next period."
 _NO_OVERAGE = (
     "The plan has no limit, so its overage is never charged. "
     "To charge for all usage, set included to 0."
@@ -132,8 +133,12 @@ async def store_plan(
             await add_version(connection, plan, actor.now())
         old, new = plan_json(stored.plan) if stored else {}, plan_json(plan)
         await audit_change(connection, actor, "plan.set", None, new, old=old, new=new)
-    is_never_charged = plan.included is None and plan.charges and plan.charges.overage_usd
-    return ChangedPlan(**plan_json(plan), warnings=[_NO_OVERAGE] if is_never_charged else [])
+    warnings = []
+    if plan.included is None and plan.charges and plan.charges.overage_usd:
+        warnings.append(_NO_OVERAGE)
+    if stored and stored.plan.charges is not None and plan != stored.plan:
+        warnings.append(_FROM_NEXT_PERIOD)
+    return ChangedPlan(**plan_json(plan), warnings=warnings)
 
 
 async def read_plan(database: Database, name: str) -> Plan:

@@ -18,7 +18,7 @@ class Warned(BaseModel):
     warnings: list[str] = Field(
         default_factory=list,
         exclude_if=lambda warnings: not warnings,
-        description="That the change blocks a team at once, or stops a top-up from counting.",
+        description="That the change blocks a team at once, stops a top-up or takes effect later.",
         examples=[["starter is now blocked by its main limit."]],
     )
 

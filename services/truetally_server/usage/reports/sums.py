@@ -14,7 +14,7 @@ from truetally_server.tenants.members import OTHER
 from truetally_server.usage.reports.dimensions import ABSENT, Arguments
 from truetally_server.usage.rows.label_sets import IS_PAST_LIMIT
 from truetally_server.usage.totals.sql import (
-    COARSEST_GRAIN,
+    BY_MODEL,
     COLUMNS,
     FINEST_GRAIN,
     GRAINS,
@@ -136,13 +136,15 @@ def _parts(
         f"{select(values)} {COLUMNS} {at_grain}",
         f"{select(values)} {COLUMNS} FROM ({unrolled}) cells",
     ]
-    if grain.startswith(TAG_PREFIX) and question.labels.get(grain, ABSENT) == ABSENT:
+    tag = grain.removesuffix(BY_MODEL)
+    if tag.startswith(TAG_PREFIX) and question.labels.get(tag, ABSENT) == ABSENT:
         # The rows without the tag are all rows, less those with it.
-        no_tag = select(values | {grain: "NULL::text"})
+        no_tag = select(values | {tag: "NULL::text"})
         negated = ", ".join(f"-{name}" for name in TALLY_FIELDS)
-        tagged = f"SELECT team_id, day, {SUM_TALLIES} {at_grain} GROUP BY team_id, day"
+        keys = "team_id, day, model"
+        tagged = f"SELECT {keys}, {SUM_TALLIES} {at_grain} GROUP BY {keys}"
         parts += [
-            f"{no_tag} {COLUMNS} {stored} '{COARSEST_GRAIN}'",
+            f"{no_tag} {COLUMNS} {stored} '{_grain_for(split_by - {tag})}'",
             f"{no_tag} {negated} FROM ({tagged}) tagged",
         ]
     if sets_past_limits:
@@ -187,6 +189,7 @@ async def _sets_past_limits(connection: Connection, question: Question) -> list[
 
 def _grain_for(names: set[str]) -> str:
     """Return the grain with the fewest rows that is split by all of these."""
-    if len(names) == 1 and (name := next(iter(names))).startswith(TAG_PREFIX):
-        return name
+    others = names - {"model"}
+    if len(others) == 1 and (name := next(iter(others))).startswith(TAG_PREFIX):
+        return name + BY_MODEL if "model" in names else name
     return next((grain for grain, split in GRAINS.items() if names <= set(split)), FINEST_GRAIN)

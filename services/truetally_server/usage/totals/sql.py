@@ -13,14 +13,16 @@ from truetally_core.totals import TALLY_FIELDS, Tally
 # The dimensions that a grain of `daily_totals` is split by. Its other dimensions are absent.
 _FEW_VALUES = ("method", "provider", "tier", "fail_open_reason")
 DIMENSION_NAMES = ("member", "model", "agent", "source", "op", *_FEW_VALUES)
-COARSEST_GRAIN, FINEST_GRAIN = "method", "all"
+COARSEST_GRAIN, MEMBER_AND_MODEL_GRAIN, FINEST_GRAIN = "method", "member+model", "all"
 GRAINS = {
     COARSEST_GRAIN: _FEW_VALUES,
     **{name: (name,) for name in ("member", "model", "agent", "source", "op")},
+    MEMBER_AND_MODEL_GRAIN: ("member", "model"),
     FINEST_GRAIN: (*DIMENSION_NAMES, "tags"),
 }
-# Each tag also has a grain, "tag.NAME", which holds only the rows that have that tag.
-TAG_PREFIX = "tag."
+# Each tag also has a grain, "tag.NAME", which holds only the rows that have that tag,
+# and one that splits those by model too, "tag.NAME+model".
+TAG_PREFIX, BY_MODEL = "tag.", "+model"
 # Each dimension's column, and the value that stands for "absent" in `daily_totals`.
 DIMENSIONS = {
     name: ("member_id", "0") if name == "member" else (name, "''") for name in GRAINS[FINEST_GRAIN]
@@ -111,16 +113,17 @@ def at_every_grain(cells: str) -> str:
     present = ", ".join(
         f"coalesce({name}, {absent}) AS {name}" for name, absent in DIMENSIONS.values()
     )
-    only_tag = ", ".join(
-        "tag" if name == "tags" else absent for name, absent in DIMENSIONS.values()
-    )
+    kept = {"tags": "tag", "model": "coalesce(model, '')"}
+    of_tag = ", ".join(kept.get(name, absent) for name, absent in DIMENSIONS.values())
     return f"""
     SELECT team_id, day, CASE {grain_of_set} END AS grain, {present}, {SUM_TALLIES} FROM {cells}
     GROUP BY team_id, day, GROUPING SETS ({", ".join(f"({each})" for each in sets.values())})
     UNION ALL
-    SELECT team_id, day, '{TAG_PREFIX}' || split_part(tag, '=', 1), {only_tag}, {SUM_TALLIES}
+    SELECT team_id, day,
+           '{TAG_PREFIX}' || split_part(tag, '=', 1) || repeat('{BY_MODEL}', 1 - grouping(model)),
+           {of_tag}, {SUM_TALLIES}
     FROM {cells}, string_to_table(tags, ' ') AS tag WHERE tags IS NOT NULL
-    GROUP BY team_id, day, tag
+    GROUP BY team_id, day, tag, ROLLUP (model)
     """
 
 

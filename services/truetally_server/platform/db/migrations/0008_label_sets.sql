@@ -97,6 +97,7 @@ BEGIN
     END IF;
 END
 $$;
+REVOKE ALL ON FUNCTION add_team_table FROM PUBLIC;
 SELECT add_team_table('label_sets');
 SELECT add_team_table('grouped_values');
 SELECT add_team_table('booked_rows');
@@ -148,7 +149,8 @@ ALTER TABLE period_totals
     ADD usage_only_rows bigint NOT NULL DEFAULT 0,
     ADD partial_rows bigint NOT NULL DEFAULT 0,
     ADD unpriced_saving_rows bigint NOT NULL DEFAULT 0;
--- The grain 'method' also splits by provider, tier and reason. Each tag has a grain, 'tag.NAME'.
+-- The grain 'method' also splits by provider, tier and reason. The new grains are 'member+model',
+-- and 'tag.NAME' and 'tag.NAME+model' for each tag.
 ALTER TABLE daily_totals
     ADD usage_only_rows bigint NOT NULL DEFAULT 0,
     ADD partial_rows bigint NOT NULL DEFAULT 0,
@@ -257,6 +259,24 @@ FROM (
 WHERE t.team_id = c.team_id AND t.grain = c.grain AND t.day = c.day AND t.member_id = c.member_id
   AND t.model = c.model AND t.agent = c.agent AND t.source = c.source AND t.op = c.op
   AND t.method = c.method AND t.fail_open_reason = c.reason;
+
+INSERT INTO daily_totals (
+    team_id, day, grain, member_id, model, agent, source, op, method,
+    measured_rows, hole_rows, unanswered_rows, fail_open_rows, implausible_rows, overhead_tokens,
+    gross_saved_tokens, approximate_saved_tokens, billed_input_tokens, billed_cache_read_tokens,
+    billed_cache_write_tokens, billed_output_tokens, answered_requests, unpriced_rows,
+    unpriced_requests, valued_rows, estimated_valued_rows, estimated_rows, estimated_saved_tokens,
+    cost_nanos, saved_nanos, unpriced_saving_rows
+)
+SELECT team_id, day, 'member+model', member_id, model, '', '', '', '',
+       sum(measured_rows), sum(hole_rows), sum(unanswered_rows), sum(fail_open_rows),
+       sum(implausible_rows), sum(overhead_tokens), sum(gross_saved_tokens),
+       sum(approximate_saved_tokens), sum(billed_input_tokens), sum(billed_cache_read_tokens),
+       sum(billed_cache_write_tokens), sum(billed_output_tokens), sum(answered_requests),
+       sum(unpriced_rows), sum(unpriced_requests), sum(valued_rows), sum(estimated_valued_rows),
+       sum(estimated_rows), sum(estimated_saved_tokens), sum(cost_nanos), sum(saved_nanos),
+       sum(unpriced_saving_rows)
+FROM daily_totals WHERE grain = 'all' GROUP BY team_id, day, member_id, model;
 
 UPDATE period_totals t SET unpriced_saving_rows = c.rows
 FROM (
