@@ -44,7 +44,7 @@ def test_a_rejected_id_comes_with_its_own_cause_and_its_keys_label(open_page, te
     rows = [row(request_id=name, billed_input_tokens=n) for name, n in (("a", "2.000"), ("b", -1))]
     causes = [each["detail"] for each in team.post(rows, key).json()["problems"]]
     assert causes[0] != causes[1]
-    page = open_page(team.key)
+    page = open_page(team.new_key("admin"))
     page.get_by_role("link", name="Problems").click()
     listed = text_of(page.get_by_role("row").filter(has=page.get_by_role("link", name="b")))
     assert causes[1] in listed
