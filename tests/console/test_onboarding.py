@@ -177,7 +177,7 @@ def test_a_members_cap(page, server):
     send(page, "Review cap", {"Cap": "1,5"})
     says(page, "is ambiguous")
     send(page, "Review cap", {"Cap": "0.3k"})
-    says(page, "ana lópez is blocked as soon as this is saved.")
+    says(page, "If you save this: ana lópez is blocked at once.")
     press(page, "Save")
     says(page, "300 their own")
     assert team.quota(member="ana lópez")["blocked_by"] == ["member_cap"]
@@ -226,6 +226,25 @@ def test_a_price_for_an_unpriced_model(page, server):
     press(page, "Delete price")
     says(page, "The price is deleted.")
     assert server.ok("GET", "/v1/prices")["items"] == []
+
+
+def test_a_price_that_lacked_a_rate_is_made_good_for_earlier_rows(visit, team):
+    earlier = datetime.now(UTC) - timedelta(days=2)
+    team.send(row(model="lacks-output", billed_output_tokens=10**6, ts=earlier.timestamp()))
+    visitor, price = visit(), {"model": "lacks-output", "team": team.name, "input": "0"}
+
+    def save(**fields):
+        form = hidden_fields(visitor.get("/prices"), "/prices") | price | fields
+        preview = visitor.post("/prices", data=form)
+        visitor.confirm(preview)
+        return preview.text
+
+    assert f"The rows of {team.name} still have no price." in save()
+    preview = save(output="3", since=str(earlier.date()))
+    assert "still have no price" not in preview
+    assert team.ok("GET", "/unpriced-models")["items"] == []
+    for since in ("1970-01-01", earlier.date()):
+        team.ok("DELETE", f"/prices/lacks-output?since={since}")
 
 
 def test_a_form_sent_to_both_replicas_at_once_makes_one_key_and_stores_no_token(replicas, team):

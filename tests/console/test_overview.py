@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from playwright.sync_api import expect
 
 from tests.console.reading import card, names_in, text_of
+from tests.console.steps import previews, says, send
 from tests.support.servers import row
 
 NO_SAVING = {"usage_only": True, "counterfactual_input_tokens": None}
@@ -33,6 +34,25 @@ def test_cards_rank_by_the_plans_meter_and_name_who_is_blocked(open_page, server
     page.locator(".reached").get_by_role("link").click()
     expect(card(page, "Cap of zoe")).to_contain_text("Blocked")
     expect(card(page, "Team quota")).to_contain_text("Within limit")
+
+
+def test_a_contract_that_starts_late_says_what_it_leaves_out(open_page, server):
+    now = datetime.now(UTC)
+    contract = {"meter": "cost_usd", "included": "10.01", "charges": {"fee_usd": 1}}
+    team = server.new_team(contract, anchor_day=(now - timedelta(days=10)).day)
+    call = {"model": "gpt-5", "billed_input_tokens": 80_000, **NO_SAVING}
+    team.send(row(**call), row(ts=time.time() - 2 * 86_400, **call))
+    page = open_page()
+    page.goto(f"/teams/{team.name}")
+    assert stat(page, "Cost").startswith("Cost $0.20")
+    counted = rf"\$0\.10 of .* Counts only the contract's days {now.day} {now:%b}"
+    assert re.search(counted, text_of(card(page, "Quota")))
+    page.goto(f"/teams/{team.name}/billing")
+    says(page, f"The contract starts on {now.day} {now:%b %Y}. Earlier usage is not counted.")
+    page.goto(f"/teams/{team.name}/plan")
+    send(page, "Review top-up", {"Amount": "1"})
+    limit = float(team.quota()["limit"])
+    previews(page, "Limit", f"${limit:.2f}", f"${limit + 1:.2f}")
 
 
 def test_every_limit_has_its_bar(open_page, server):

@@ -174,6 +174,7 @@ def test_a_bad_amount_comes_back_with_its_reason(visit, server, amount):
 def test_odd_addresses_get_pages(visit, team, path, status):
     team.send(row())
     page = visit().get(path.format(team.name))
+    assert "Input should" not in page.text
     assert (page.status_code, page.headers["content-type"]) == (status, "text/html; charset=utf-8")
     assert "default-src 'none'" in page.headers["content-security-policy"]
     assert "unsafe" not in page.headers["content-security-policy"]

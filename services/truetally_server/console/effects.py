@@ -107,7 +107,7 @@ def tables_by_team(pairs: Iterable[tuple[Outlook, Outlook]]) -> dict[str, list[D
 def quota_rows(before: Outlook | None, after: Outlook) -> list[Difference]:
     """Return the limit and the usage, and the further limits and the blocks if they change."""
     old, new = before.quota if before else None, after.quota
-    limits = [with_unit(each.limit, each.meter) if each else NONE for each in (old, new)]
+    limits = [_limit_text(each.limit, each.meter) if each else NONE for each in (old, new)]
     used = [usage_text(each.used, each.meter) if each else NONE for each in (old, new)]
     return [
         Difference("Limit", limits[0], limits[1]),
@@ -164,6 +164,13 @@ def describe_change(change: Mapping[str, object]) -> str:
     return f"From {day}: {', '.join(parts)}"
 
 
+def _limit_text(amount: int | str | None, meter: Meter) -> str:
+    """Return a period's limit. A part of a period makes long fractions, so dollars are rounded."""
+    if amount is None or meter not in DOLLAR_METERS:
+        return with_unit(amount, meter)
+    return wording.money(str(amount)) + (" saved" if meter == "saved_usd" else "")
+
+
 def _cents(cents: int) -> str:
     return dollars(usd(cents * _NANOS_PER_CENT))
 
@@ -211,4 +218,4 @@ def _later(outlook: Outlook | None, period: Period) -> dict[str, str]:
         return {}
     later = outlook.in_period(period)
     fees = _cents(later.fee_cents) if later.fee_cents else NONE
-    return {"Allowance": with_unit(later.allowance, later.meter), "Fees": fees}
+    return {"Allowance": _limit_text(later.allowance, later.meter), "Fees": fees}

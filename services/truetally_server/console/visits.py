@@ -14,7 +14,6 @@ from starlette.responses import RedirectResponse, Response
 
 from truetally_server.api.parameters import TeamName
 from truetally_server.api.permissions import Caller, TeamCaller, admitted
-from truetally_server.api.problem_documents import validation_problem
 from truetally_server.console import cookies, drafts
 from truetally_server.console.forms import Form, read_form
 from truetally_server.console.rendering import render
@@ -198,7 +197,8 @@ def _problem_of(error: Exception) -> Problem:
         case Problem():
             return error
         case RequestValidationError():
-            return validation_problem(error.errors()[0])
+            name = error.errors()[0]["loc"][-1]
+            return Problem(422, "invalid_request", f'The address has no valid value for "{name}".')
         case HTTPException():
             return Problem(error.status_code, "invalid_form", error.detail)
     log.error("a console page failed", exc_info=error)
@@ -210,7 +210,8 @@ async def error_page(request: Request, problem: Problem, form: Form | None = Non
     visit: Visit | None = getattr(request.state, "visit", None)
     context = visit.context() if visit else {"viewer": None}
     kept = form if form and form.id and problem.status >= HTTPStatus.TOO_MANY_REQUESTS else None
-    phrase = HTTPStatus(problem.status).phrase
+    status = HTTPStatus(problem.status)
+    phrase = "Not Understood" if status == HTTPStatus.UNPROCESSABLE_ENTITY else status.phrase
     response = await render(
         "error.html", problem.status, **context, problem=problem, phrase=phrase, kept=kept
     )

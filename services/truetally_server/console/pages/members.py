@@ -60,7 +60,7 @@ async def _set_cap(caller: TeamCaller, form: Form, cap: str | None) -> Change:
         f"Change the cap of {member}",
         "Save",
         {f"From {wording.full_day(after.quota.period.start.date())} on": quota_rows(before, after)},
-        [f"{member} is blocked as soon as this is saved."] if is_newly_blocked else [],
+        [f"{member} is blocked at once."] if is_newly_blocked else [],
         "" if after.quota.totals.rows else "No row of this period names this member.",
     )
     return Change("The cap is saved.", effect)

@@ -83,7 +83,8 @@ async def prices_page(visit: OperatorReaderVisit, cursor: NumberCursor = 0) -> R
 async def submit_price(visit: OperatorVisit, form: Posted) -> Change:
     caller, database = visit.caller, visit.caller.service.database
     team, model = await _subject(caller, form)
-    new = checked(NewOverride, **{name: form.rate(name) for name in RATE_NAMES})
+    typed = {name: form.rate(name) for name in RATE_NAMES}
+    new = checked(NewOverride, since=form.optional_day("since"), **typed)
     override, trials = await try_override(
         database, caller.credential, caller.actor, team, model, new
     )
@@ -93,7 +94,9 @@ async def submit_price(visit: OperatorVisit, form: Posted) -> Change:
     )
     tables = {f"Dollars a million tokens, for {_reach(override)}": rates}
     tables |= {trial.team.name: _trial_rows(trial) for trial in trials}
-    effect = Effect(f"Set a price for {model}", "Save price", tables, note=_note(trials))
+    effect = Effect(
+        f"Set a price for {model}", "Save price", tables, _warnings(trials), _note(trials)
+    )
     # Saving locks every team, which a preview need not.
     if effect.is_confirmed_by(form):
         await set_override(database, caller.actor, team, model, new)
@@ -105,7 +108,7 @@ async def submit_price(visit: OperatorVisit, form: Posted) -> Change:
             )
         return []
 
-    message = "The price is saved. Rows that waited for it get it within a few minutes."
+    message = "The price is saved. Unpriced rows that it covers get it within a few minutes."
     return Change(message, effect, finish=price_rows)
 
 
@@ -162,12 +165,19 @@ def _trial_rows(trial: TeamTrial) -> list[Difference]:
     return [row._replace(follows_usage=True) for row in rows]
 
 
+def _warnings(trials: list[TeamTrial]) -> list[str]:
+    return [
+        f"The rows of {trial.team.name} still have no price. They need a rate that is not given"
+        " here, such as the output's, or are from before this price's first day."
+        for trial in trials
+        if not trial.priced_rows and not trial.is_partial
+    ]
+
+
 def _note(trials: list[TeamTrial]) -> str:
     notes = [_KEPT]
     if not trials:
         notes.append("No row is waiting for a price of this model.")
-    elif not all(trial.priced_rows for trial in trials):
-        notes.append("Where none is priced, the rows need a rate that is not given here.")
     if len(trials) == TRIED_TEAMS:
         notes.append(f"These are the {TRIED_TEAMS} teams with the most rows that wait for it.")
     if any(trial.is_partial for trial in trials):
