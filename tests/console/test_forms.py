@@ -120,6 +120,7 @@ def test_a_stale_plan_form_keeps_another_persons_charges_and_limits(open_page, s
     press(page, "Save")
     says(page, "The plan is saved.")
     theirs["charges"]["seat_fee_usd"] = "1.125"
+    del theirs["warnings"]
     assert server.ok("GET", path) == theirs
 
     server.ok("PUT", path, {"meter": "cost_usd", "included": 7})
