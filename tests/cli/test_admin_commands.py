@@ -1,5 +1,6 @@
 import json
 import secrets
+from datetime import UTC, datetime, timedelta
 import shlex
 import subprocess
 from pathlib import Path
@@ -213,3 +214,11 @@ def test_the_manual_lists_every_command():
     manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
     names = [name for commands in SECTIONS.values() for name in commands]
     assert [name for name in names if f"| `{name}` |" not in manual] == []
+
+
+def test_a_quota_says_when_it_counts_only_a_contracts_days(server, run):
+    now = datetime.now(UTC)
+    contract = {"included": 1000, "charges": {"fee_usd": 1}}
+    team = server.new_team(contract, anchor_day=(now - timedelta(days=10)).day)
+    assert f"only the contract's days: {now:%Y-%m-%d} through" in run(f"quota {team.name}")
+    assert "contract" not in run(f"quota {server.new_team({'included': 1000}).name}")

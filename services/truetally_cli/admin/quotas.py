@@ -46,7 +46,9 @@ def print_quota(quota: Json) -> None:
     plan = f"plan {quota['plan']}, {quota['enforcement']} limit" if quota["plan"] else "no plan"
     say(f"{whose} ({plan})", "bold")
     totals, limit = quota["totals"], quota["limit"]
-    state = quota["state"] + ("" if quota["allowed"] else ", blocked")
+    state = quota["state"]
+    if not quota["allowed"]:
+        state = f"{state}, blocked" if state == "exceeded" else "blocked"
     if limit is not None:
         say(
             f"{_bar(quota, 40)} {_format_share(quota['used'], limit)}  {state}",
@@ -68,6 +70,7 @@ def print_quota(quota: Json) -> None:
         projected = f"{_rounded(quota['projected'])}{share} by the period's end"
     has_ended = datetime.fromisoformat(quota["period"]["end"]) <= datetime.now(UTC)
     remaining = [] if limit is None else [("Remaining", _rounded(quota["remaining"]))]
+    runs = [format_day_range(**run) for run in quota.get("counted_days") or ()]
     say()
     print_fields(
         [
@@ -76,6 +79,7 @@ def print_quota(quota: Json) -> None:
             *remaining,
             *([] if has_ended else [("Projected", projected)]),
             ("Period", format_day_range(**quota["period"])),
+            *([("Counts", f"only the contract's days: {', '.join(runs)}")] if runs else []),
             (
                 "Last row",
                 format_time(quota["last_row_at"]) + (" UTC" if quota["last_row_at"] else ""),

@@ -71,6 +71,10 @@ class Quota:
     meter: Meter
     enforcement: Enforcement
     period: PeriodTimes
+    counted_days: Annotated[
+        list[PeriodTimes] | None,
+        Field(description="Set if `used` counts only these runs of days: those of a contract."),
+    ]
     limit: Annotated[ShownAmount | None, Field(examples=[5_000_000])]
     used: Annotated[ShownAmount, Field(examples=[16_800])]
     remaining: Annotated[ShownAmount | None, Field(examples=[4_983_200])]
@@ -144,6 +148,7 @@ def quota_of(
     rules = rules_in_force(team, day, tallies, caps)
     found = quota_standing(day.terms, rules, usage_for(rules, tallies), model)
     standing, meter = found.standings[MEMBER_CAP if member else MAIN], day.main.scope.meter
+    runs = day.main.scope.days
     return Quota(
         team=team.name,
         member=member,
@@ -152,6 +157,7 @@ def quota_of(
         meter=meter,
         enforcement=day.main.enforcement,
         period=period_times(team.calendar, day.main.window),
+        counted_days=None if runs is None else [period_times(team.calendar, run) for run in runs],
         limit=shown_amount(meter, standing.limit),
         used=amount_of(meter, standing.used),
         remaining=shown_amount(meter, standing.remaining),

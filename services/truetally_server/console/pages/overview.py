@@ -23,7 +23,7 @@ from truetally_server.console.visits import (
     previous_cursor,
 )
 from truetally_server.limits.fullest_members import MemberLimit, fullest_members
-from truetally_server.limits.quota import Quota, read_quota, rules_at
+from truetally_server.limits.quota import Quota, read_quota
 from truetally_server.ops.attention.concerns import Concern, concerns_of
 from truetally_server.platform.errors import invalid
 from truetally_server.platform.fields import Day
@@ -56,10 +56,7 @@ async def overview_page(visit: OwnReaderVisit, at: Day | None = None) -> Respons
     view = await team_view(visit, at)
     quota = await _quota(caller, view)
     own_quota = await _quota(caller, view, view.member) if view.member else None
-    main = rules_at(caller.target, view.day_of_limits, caller.service.clock()).main
     limits: dict[str, Any] = {
-        # None unless the main limit counts only some days of its period.
-        "counted_days": main.scope.days,
         "view": view,
         "quota": quota,
         "own_quota": own_quota,
