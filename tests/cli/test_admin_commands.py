@@ -1,8 +1,8 @@
 import json
 import secrets
-from datetime import UTC, datetime, timedelta
 import shlex
 import subprocess
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
