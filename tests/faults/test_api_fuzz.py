@@ -54,6 +54,8 @@ def test_no_generated_request_causes_a_500(under_load, tmp_path):
             *("run", f"{server.url}/openapi.json", "--checks=not_a_server_error"),
             f"--phases=examples,fuzzing{',coverage' if SOAK else ''}",
             f"--max-examples={60 if SOAK else 5}",
+            # A repricing works for 10 s before it answers.
+            "--request-timeout=60",
             "--suppress-health-check=all",
             *(f"--exclude-operation-id={name}" for name in dialling),
         ],

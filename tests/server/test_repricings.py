@@ -118,6 +118,11 @@ def test_a_bad_cursor_is_refused(app, cursor):
         reprice(app, cursor=cursor)
 
 
+def test_a_model_that_is_not_text_is_refused(app):
+    with pytest.raises(Problem, match="model"):
+        app.request("POST", "/v1/repricings", {"model": {}})
+
+
 def test_late_pricing_gets_past_rows_that_stay_unpriced(app, monkeypatch):
     team = app.new_team()
     app.ingest(team, *(million(tier="flex") for _ in range(rebook.PAGE_ROWS + 1)))

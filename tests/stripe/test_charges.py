@@ -76,6 +76,7 @@ def test_a_customer_set_after_the_close_is_charged_only_on_release(billing, stri
     assert stripe.amounts(customer) == AMOUNTS
     assert refusal(billing.decide, team, "release") == "nothing_to_do"
     assert refusal(billing.decide, team, "release", statement=2) == "charge_not_found"
+    assert refusal(billing.decide, team, "release", statement=2**40) == "charge_not_found"
     assert billing.app.request("GET", "/v1/audit")["items"][0]["action"] == "stripe.release"
 
 

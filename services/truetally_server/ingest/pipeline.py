@@ -34,8 +34,9 @@ class Pipeline:
         """Book and store rows, and return their outcomes once the new ones are committed."""
         now = self.clock_check.clock()
         team = self.teams.by_id.get(credential.team_id) or await self.teams.load(credential.team_id)
-        has_units = any(isinstance(row, Row) and row.units for row in rows)
-        step = _ROWS_WITH_UNITS_AT_ONCE if has_units else _ROWS_AT_ONCE
+        step = _ROWS_WITH_UNITS_AT_ONCE
+        if len(rows) > step and not any(isinstance(row, Row) and row.units for row in rows):
+            step = _ROWS_AT_ONCE
         while True:
             batch = await self._book(team, credential.member, rows[:step], now)
             for start in range(step, len(rows), step):

@@ -15,7 +15,7 @@ CURSOR_PATTERN = r"^([0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9})?$"
 
 _CHARGES = "stripe_charges c JOIN teams t ON t.id = c.team_id"
 _SELECT = f"SELECT c.*, t.name AS team FROM {_CHARGES}"
-_OF_STATEMENT = f"{_SELECT} WHERE c.team_id = $1 AND statement = $2 ORDER BY line"
+_OF_STATEMENT = f"{_SELECT} WHERE c.team_id = $1 AND statement = $2::bigint ORDER BY line"
 _PAGE = f"""
 {_SELECT} WHERE (c.team_id, statement, line) > ($1, $2, $3)
   AND ($4::int IS NULL OR c.team_id = $4) AND ($5::text[] IS NULL OR state = ANY($5))

@@ -38,7 +38,7 @@ WHERE team_id = $1 AND state = 'waiting' AND next_attempt_at <= $2 RETURNING *
 """
 _CLAIM_STATEMENT = """
 UPDATE stripe_charges SET version = version + 1
-WHERE team_id = $1 AND statement = $2 AND state = ANY($3) RETURNING *
+WHERE team_id = $1 AND statement = $2::bigint AND state = ANY($3) RETURNING *
 """
 
 

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from truetally_core.money import MAX_RATE_USD, MILLION, RATE_NAMES, Price, Rates, decimal_text
 from truetally_core.prices import Discount, OwnRates
@@ -12,7 +12,7 @@ from truetally_core.rows import MAX_COUNT, MAX_UNITS
 from truetally_core.units import is_token_unit
 from truetally_server.platform.fields import Identifier, RequestBody, ToNineDecimals, Whole
 
-ModelId = Annotated[Identifier, BeforeValidator(str.lower)]
+ModelId = Annotated[Identifier, AfterValidator(str.lower)]
 Rate = Annotated[Decimal, Field(ge=0, le=MAX_RATE_USD, decimal_places=9), ToNineDecimals]
 Percent = Annotated[Decimal, Field(ge=0, le=100, decimal_places=9), ToNineDecimals]
 
