@@ -25,6 +25,8 @@ from truetally_server.tenants.fleet_keys import TeamResolver
 from truetally_server.tenants.sign_on import SignOn
 
 PRIORITY_CONNECTIONS = 4
+# Postgres would soon reuse a plan made for the average team, which is slow for a large one.
+_PLAN_EACH_QUERY = {"plan_cache_mode": "force_custom_plan"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +63,7 @@ async def open_service(
 ) -> AsyncIterator[Service]:
     async with AsyncExitStack() as stack:
         database = await stack.enter_async_context(
-            Database.open(settings, settings.database_connections)
+            Database.open(settings, settings.database_connections, _PLAN_EACH_QUERY)
         )
         # The write path has its own connections, so no report can starve it: one for each flush,
         # and one each for its lookups of keys, teams and members and for the problem log.

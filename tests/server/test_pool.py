@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from tests.server.in_process import in_process
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import Unavailable
 from truetally_server.platform.settings import Settings
@@ -31,3 +32,17 @@ def test_a_deadline_that_passes_while_the_worker_is_stalled_is_an_outage(
             assert await database.fetchval("SELECT 1") == 1
 
     asyncio.run(run())
+
+
+def test_reports_never_reuse_a_plan_made_for_the_average_team(database_url):
+    query = "SELECT version FROM team_state WHERE team_id = $1"
+    plans = "SELECT custom_plans, generic_plans FROM pg_prepared_statements WHERE statement = $1"
+
+    async def repeat(database):
+        async with database.connection() as connection:
+            for team_id in range(10):
+                await connection.fetch(query, team_id)
+            return tuple(await connection.fetchrow(plans, query))
+
+    with in_process(database_url) as app:
+        assert app.run(repeat(app.service.database)) == (10, 0)
