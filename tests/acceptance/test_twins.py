@@ -7,7 +7,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.locks import holding
 from tests.support.otlp import chat_span, claude_call, codex_call, export, logs, span, traces
+from tests.support.servers import eventually, sql
+from truetally_server.platform.db.team_locks import TeamLock
 
 SDK, OPENINFERENCE = {"name": "com.anthropic.sdk.python"}, {"name": "openinference.anthropic"}
 ONE_HOUR = {
@@ -61,6 +64,35 @@ def test_equal_calls_whose_spans_race_to_two_replicas_count_once_each(start_serv
         )
         assert set(statuses) == {200}
     assert rows(team) == 30
+
+
+def test_teams_whose_equal_spans_arrive_together_keep_their_own_calls(server):
+    teams, now = [server.new_team() for _ in range(4)], time.time() - 60
+    # Across teams these would be twins, and have the same ids.
+    with_ids = [with_id(now + n) for n in range(10)]
+    without_ids = [without_id(now + n) for n in range(10)]
+    sent = [with_ids, without_ids, with_ids[:7] + without_ids[:7], with_ids[:3] + without_ids[:5]]
+    jobs = [(team, request) for team, own in zip(teams, sent, strict=True) for request in own]
+    random.Random(2).shuffle(jobs)
+    with ThreadPoolExecutor(16) as threads:
+        list(threads.map(lambda job: send(*job), jobs))
+    assert [rows(team) for team in teams] == [10, 10, 7, 5]
+
+
+def test_a_team_whose_spans_must_wait_holds_up_no_other(start_server):
+    server = start_server(database_timeout_seconds=120)
+    held, other, now = server.new_team(), server.new_team(), time.time()
+    url = server.database_url
+    [(team_id,)] = sql(url, "SELECT id FROM teams WHERE name = $1", held.name)
+    lock = holding(url, "SELECT pg_advisory_xact_lock($1, $2)", TeamLock.TWINS.value, team_id)
+    with ThreadPoolExecutor(1) as threads, lock:
+        waiting = threads.submit(send, held, with_id(now), without_id(now))
+        waiters = "SELECT FROM pg_locks WHERE classid = $1::int AND objid = $2::int AND NOT granted"
+        eventually(lambda: sql(url, waiters, TeamLock.TWINS.value, team_id))
+        send(other, with_id(now))
+        assert not waiting.done()
+    waiting.result()
+    assert rows(held) == rows(other) == 1
 
 
 def test_in_one_request_the_fuller_twin_is_stored(team):

@@ -94,7 +94,7 @@ async def read_team(
 ) -> Reading | None:
     """Read these counters, or return None if the team has changed. `member` is a name or an id."""
     question = _Question(team.id, member, frozenset(counters))
-    readings = await database.read_together(_read, team.id, (question, request_id))
+    readings = await database.run_together(_read, team.id, (question, request_id))
     reading = readings.get(question)
     return reading if reading and reading.version == team.version else None
 

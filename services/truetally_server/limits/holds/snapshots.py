@@ -57,7 +57,7 @@ class QuotaSnapshot:
 
 async def require_current(database: Database, team: Team) -> None:
     """Raise `TeamChanged` unless this is the team's current version."""
-    versions = await database.read_together(_read_versions, team.id, team.id)
+    versions = await database.run_together(_read_versions, team.id, team.id)
     if versions.get(team.id) != team.version:
         raise TeamChanged
 

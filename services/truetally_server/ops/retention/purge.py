@@ -6,8 +6,8 @@ from functools import partial
 
 from truetally_server.billing.corrections.amend import amending
 from truetally_server.billing.corrections.voids import delete_voids_before
+from truetally_server.ingest.call_reports import delete_reports_before
 from truetally_server.ingest.records import MAX_CLOCK_ERROR_SECONDS
-from truetally_server.ingest.twins import delete_reports_before
 from truetally_server.ops.integrity.findings import Findings
 from truetally_server.platform.clocks import Clock, utc_now
 from truetally_server.platform.db.pool import Database

@@ -77,7 +77,7 @@ class Database:
         self._next_warning_at = 0.0
         # Whether this is Citus. It is known once a connection has been made.
         self.is_sharded = False
-        self._shared_reads = WeakValueDictionary[object, Coalescer[Any, Any]]()
+        self._shared_runs = WeakValueDictionary[object, Coalescer[Any, Any]]()
 
     @classmethod
     @asynccontextmanager
@@ -170,17 +170,17 @@ class Database:
         async with self.connection() as connection:
             return await connection.fetchval(query, *arguments)
 
-    def read_together(
-        self, read: Callable[[Self, list[Item]], Awaitable[Result]], team_id: int, item: Item
+    def run_together(
+        self, run: Callable[[Self, list[Item]], Awaitable[Result]], team_id: int, item: Item
     ) -> asyncio.Future[Result]:
-        """Return the result of a `read` that starts after this call, of all the items that wait.
+        """Return the result of a `run` that starts after this call, with all the items that wait.
 
-        On Citus a read has one team's items, so that it needs only that team's shard.
+        On Citus a run has one team's items, so that it needs only that team's shard.
         """
-        key = (read, team_id if self.is_sharded else None)
-        if (reads := self._shared_reads.get(key)) is None:
-            reads = self._shared_reads[key] = Coalescer(partial(read, self))
-        return reads(item)
+        key = (run, team_id if self.is_sharded else None)
+        if (runs := self._shared_runs.get(key)) is None:
+            runs = self._shared_runs[key] = Coalescer(partial(run, self))
+        return runs(item)
 
 
 def _drop(connection: Connection) -> None:
