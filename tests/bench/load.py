@@ -5,6 +5,7 @@ import re
 import statistics
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -77,8 +78,12 @@ class Target:
         return run
 
 
-def product_target(bench, server, teams=50, keys=200, plan="bench"):
-    """Each team is on `CONTRACT`, unless `plan` is None, and each key is bound to a member."""
+def product_target(bench, server, teams=50, keys=200, plan="bench", days_late=0):
+    """Each team is on `CONTRACT`, unless `plan` is None, and each key is bound to a member.
+
+    The contracts begin today, `days_late` days into their periods.
+    """
+    terms = {"plan": plan, "anchor_day": time.gmtime(time.time() - days_late * 86_400).tm_mday}
     server.ok("PUT", "/v1/plans/bench", CONTRACT)
     names = [f"bench-{next(_numbers)}" for _ in range(teams)]
 
@@ -87,7 +92,7 @@ def product_target(bench, server, teams=50, keys=200, plan="bench"):
         return server.ok("POST", f"/v1/teams/{names[n % teams]}/keys", body)["key"]
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda name: server.ok("PUT", f"/v1/teams/{name}", {"plan": plan}), names))
+        list(pool.map(lambda name: server.ok("PUT", f"/v1/teams/{name}", terms), names))
         return Target(bench, server.url, pool.map(new_key, range(keys)))
 
 
