@@ -188,9 +188,9 @@ class Writer:
         outcomes: Sequence[Repeats | Exception],
     ) -> None:
         self._release(group, timer)
-        # Answers go first: Postgres then works while these senders' next rows are being read.
-        FLUSH_ROWS.observe(self._answer(group, outcomes))
+        # The next flush goes first, so that Postgres works while these answers are written.
         self._dispatch()
+        FLUSH_ROWS.observe(self._answer(group, outcomes))
 
     def _release(self, group: list[_Request], timer: asyncio.TimerHandle | None) -> None:
         self._flushes -= 1
