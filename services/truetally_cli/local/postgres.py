@@ -93,7 +93,7 @@ class Postgres(Daemon):
         draft.mkdir(mode=0o700)
         options = ["--auth=trust", "--encoding=UTF8", "--locale=C", "--data-checksums"]
         with _opened_for(draft, account) as (path, descriptor), self.log_file.open("ab") as log:
-            result = subprocess.run(
+            process = subprocess.Popen(
                 [initdb, "-D", path, "-U", USER, *options],
                 stdout=subprocess.DEVNULL,
                 stderr=log,
@@ -101,7 +101,13 @@ class Postgres(Daemon):
                 pass_fds=[descriptor, self._pid_file.fileno()],
                 **account.process_options(),
             )
-        if result.returncode:
+        try:
+            process.wait()
+        finally:
+            # Killed on an interrupt, as by `subprocess.run`, it would leave its children writing.
+            process.terminate()
+            process.wait()
+        if process.returncode:
             raise StartupError(f"Could not create the database. The reason is in {self.log_file}")
         draft.rename(self.data_dir)
         # Were the rename lost in a power cut, the next start would discard the data as a draft.
