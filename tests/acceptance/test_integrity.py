@@ -6,10 +6,11 @@ from datetime import date
 import pytest
 
 from tests.server.in_process import in_process
+from tests.support.databases import is_citus
 from tests.support.servers import OPERATOR_TOKEN, TRUETALLY, clean_environment, row, sql
 from truetally_server.api.permissions import TeamCaller
 from truetally_server.api.routes import checks as routes
-from truetally_server.ops.integrity import checking
+from truetally_server.ops.integrity import checking, drift
 from truetally_server.ops.integrity.sampling import sample_integrity
 from truetally_server.tenants.credentials import SCOPES_OF_ROLE, Credential
 from truetally_server.usage.totals.rollup import roll_up
@@ -104,6 +105,14 @@ def test_repairs_voids_rollups_and_ingest_can_all_run_at_once(app, team):
     assert first + second == damaged
     assert app.check(team) == 0
     assert app.quota(team).used == (8 + 30) * 400
+
+
+def test_citus_compares_daily_totals_with_their_rows_in_one_snapshot(app, team, database_url):
+    if not is_citus(database_url):
+        pytest.skip("One server has one snapshot for each statement.")
+    days = date(2027, 1, 1), date(2027, 2, 1)
+    plan = [line for (line,) in app.sql(f"EXPLAIN {drift._DAILY_DRIFT}", team.id, *days)]
+    assert [line.strip() for line in plan if "Task Count" in line] == ["Task Count: 1"]
 
 
 def test_a_sample_finds_drift_and_sound_days_do_not_clear_it(app, team, monkeypatch):

@@ -83,11 +83,12 @@ SUM_TALLIES = ", ".join(
 GRAIN_NAMES = f"ARRAY{list(GRAINS)}"
 
 
-def cells_of(rows: str, extra: str = "", extra_keys: str = "") -> str:
+def cells_of(rows: str, extra: str = "", extra_keys: str = "", team_id: str = "c.team_id") -> str:
     """Return the query that sums rows into cells: a team, a day, every dimension and a tally.
 
     `rows` is the FROM and WHERE of `booked_rows r`. Several cells may share their dimensions.
     `extra` adds columns, and `extra_keys` names those to group by; both end with a comma.
+    `team_id` is as for `unrolled_rows`.
     """
     # Summing first leaves one lookup of labels for each cell, not for each row.
     return f"""
@@ -95,7 +96,7 @@ def cells_of(rows: str, extra: str = "", extra_keys: str = "") -> str:
            grouped_tags AS tags
     FROM (SELECT {extra} r.team_id, day, member_id, label_set_id, {SUM_ROWS} FROM {rows}
           GROUP BY {extra_keys} r.team_id, day, member_id, label_set_id) c
-    LEFT JOIN label_sets l ON l.team_id = c.team_id AND l.id = c.label_set_id
+    LEFT JOIN label_sets l ON l.team_id = {team_id} AND l.id = c.label_set_id
     """
 
 
@@ -133,10 +134,11 @@ STORED_DAYS = f"""
 daily_totals WHERE {IN_DAYS}
   AND (grain = ANY({GRAIN_NAMES}) OR grain > '{TAG_PREFIX}' AND grain < '{TAG_PREFIX}~')
 """
-ROLLED_CELLS = cells_of(f"""
+_ROLLED_ROWS = f"""
 booked_rows r WHERE {IN_DAYS} AND voided_commit IS NULL
   AND commit_number <= (SELECT rolled_commit FROM team_state WHERE team_id = $1)
-""")
+"""
+ROLLED_CELLS = cells_of(_ROLLED_ROWS, team_id="$1")
 
 
 def unrolled_rows(team_id: str = "s.team_id") -> str:
