@@ -83,7 +83,7 @@ def test_a_lost_row_shows_in_its_day_and_its_period(app, team):
     assert app.quota(team, date(2026, 12, 5)).used == 6 * 400
 
 
-def test_repairs_voids_rollups_and_ingest_can_all_run_at_once(app, team):
+def test_repairs_voids_rollups_and_ingest_can_all_run_at_once(app, team, database_url):
     app.sql(DAMAGES[0])
     app.sql(DAMAGES[3])
     damaged = app.check(team)
@@ -105,14 +105,11 @@ def test_repairs_voids_rollups_and_ingest_can_all_run_at_once(app, team):
     assert first + second == damaged
     assert app.check(team) == 0
     assert app.quota(team).used == (8 + 30) * 400
-
-
-def test_citus_compares_daily_totals_with_their_rows_in_one_snapshot(app, team, database_url):
-    if not is_citus(database_url):
-        pytest.skip("One server has one snapshot for each statement.")
-    days = date(2027, 1, 1), date(2027, 2, 1)
-    plan = [line for (line,) in app.sql(f"EXPLAIN {drift._DAILY_DRIFT}", team.id, *days)]
-    assert [line.strip() for line in plan if "Task Count" in line] == ["Task Count: 1"]
+    if is_citus(database_url):
+        # Each task has its own snapshot, a race that the calls above lose only now and then.
+        days = date(2027, 1, 1), date(2027, 2, 1)
+        plan = [line for (line,) in app.sql(f"EXPLAIN {drift._DAILY_DRIFT}", team.id, *days)]
+        assert [line.strip() for line in plan if "Task Count" in line] == ["Task Count: 1"]
 
 
 def test_a_sample_finds_drift_and_sound_days_do_not_clear_it(app, team, monkeypatch):
