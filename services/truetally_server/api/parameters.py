@@ -4,8 +4,7 @@ from typing import Annotated
 
 from fastapi import Path, Query
 
-from truetally_server.platform.fields import NAME_PATTERN, Day
-from truetally_server.usage.prices.rates import ModelId
+from truetally_server.platform.fields import NAME_PATTERN, Day, ModelId
 
 TeamName = Annotated[str, Path(pattern=NAME_PATTERN, examples=["starter"])]
 ModelInPath = Annotated[ModelId, Path(examples=["new-model-x"])]

@@ -54,7 +54,7 @@ ToNineDecimals = AfterValidator(lambda number: abs(number).quantize(Decimal("1e-
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Identifier = Annotated[str, AfterValidator(_identifier)]
 # Checked after the change of case, which can make it longer.
-LowerCaseIdentifier = Annotated[str, AfterValidator(str.lower), AfterValidator(_identifier)]
+ModelId = Annotated[str, AfterValidator(str.lower), AfterValidator(_identifier)]
 MemberName = Annotated[str, AfterValidator(member_name)]
 Note = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_printable)]
 Day = Annotated[date, Field(ge=FIRST_DAY, le=LAST_DAY)]

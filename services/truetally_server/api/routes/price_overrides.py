@@ -10,13 +10,10 @@ from truetally_server.api.permissions import (
     OperatorReader,
     TeamOperator,
 )
-from truetally_server.platform.fields import Day, Name
+from truetally_server.platform.fields import Day, ModelId, Name
 from truetally_server.platform.paging import DEFAULT_LIMIT, Page
 from truetally_server.usage.prices import overrides
 from truetally_server.usage.prices.overrides import NewOverride, Override
-from truetally_server.usage.prices.rates import (
-    ModelId,
-)
 
 router = APIRouter(tags=["prices"])
 

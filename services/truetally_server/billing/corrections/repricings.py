@@ -11,12 +11,11 @@ from truetally_core.prices.overrides import EVERY_MODEL
 from truetally_server.billing.corrections.rebook import Changes, Position, Scope, price_page
 from truetally_server.platform.db.pool import Database
 from truetally_server.platform.errors import invalid
-from truetally_server.platform.fields import Day, RequestBody
+from truetally_server.platform.fields import Day, ModelId, RequestBody
 from truetally_server.tenants.audit import Actor
 from truetally_server.tenants.directory import Directory
 from truetally_server.tenants.team import Team
 from truetally_server.usage.days import day_range
-from truetally_server.usage.prices.rates import ModelId
 
 # Well inside the time that proxies give a request.
 CALL_SECONDS = 10

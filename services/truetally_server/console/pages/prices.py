@@ -33,7 +33,7 @@ from truetally_server.console.visits import (
     previous_cursor,
 )
 from truetally_server.platform.errors import Problem
-from truetally_server.platform.fields import FIRST_DAY, RequestBody
+from truetally_server.platform.fields import FIRST_DAY, ModelId, RequestBody
 from truetally_server.service import Service
 from truetally_server.tenants.team import Team
 from truetally_server.usage.prices.lookup import price_in_force
@@ -44,7 +44,7 @@ from truetally_server.usage.prices.overrides import (
     list_overrides,
     set_override,
 )
-from truetally_server.usage.prices.rates import ModelId, ShownPrice
+from truetally_server.usage.prices.rates import ShownPrice
 
 router = page_router("/prices")
 

@@ -10,14 +10,8 @@ from truetally_core.prices import Discount, OwnRates
 from truetally_core.prices.overrides import MAX_LONG_CONTEXT_TIERS, Terms
 from truetally_core.rows import MAX_COUNT, MAX_UNITS
 from truetally_core.units import is_token_unit
-from truetally_server.platform.fields import (
-    LowerCaseIdentifier,
-    RequestBody,
-    ToNineDecimals,
-    Whole,
-)
+from truetally_server.platform.fields import RequestBody, ToNineDecimals, Whole
 
-ModelId = LowerCaseIdentifier
 Rate = Annotated[Decimal, Field(ge=0, le=MAX_RATE_USD, decimal_places=9), ToNineDecimals]
 Percent = Annotated[Decimal, Field(ge=0, le=100, decimal_places=9), ToNineDecimals]
 
